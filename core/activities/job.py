@@ -1,0 +1,35 @@
+"""What a blocking handler is given. It knows nothing of the engine, so it can run on any thread or machine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rerail.core.connectors.bindings import Bindings
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One attempt at an activity that works on data."""
+
+    name: str
+    """The activity's name."""
+
+    input: dict[str, Any]
+    """The evaluated `typeProperties`, with datasets and linked services resolved in place."""
+
+    services: "Bindings"
+    """Gives the storage or database that a linked service stands for."""
+
+    now: datetime
+    """The run's clock when the attempt began, in UTC."""
+
+    cancelled: Callable[[], bool]
+    """Turns true on a cancel or a timeout. The handler then cleans up and raises any error."""
+
+    progress: Callable[[dict[str, Any]], None]
+    """Reports counts so far, such as `{"rowsCopied": 10}`. The engine thins these out."""
+
+    notice: Callable[[str, str], None]
+    """Points at a trap that Azure passes over in silence: a code and a sentence."""

@@ -1,0 +1,1 @@
+"""What linked services stand for: storage, file formats and databases."""

@@ -1,0 +1,1 @@
+"""Runs pipelines: dependencies, outcomes, retries, the clock, cancelling, reuse and secrets."""

@@ -1,0 +1,35 @@
+"""The errors that more than one part of the core raises."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rerail.store.errors import RerailError
+
+__all__ = ["ActivityError", "RerailError", "UsageError", "did_you_mean"]
+
+
+class UsageError(RerailError):
+    """A call, option or setting that cannot be carried out as it was given."""
+
+
+class ActivityError(RerailError):
+    """Fails the activity that is running, with the code, message and output that Azure would give."""
+
+    def __init__(self, code: str, message: str, *, output: Any = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.output = output
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Exceptions pickle by their `args`, which hold only the message.
+        return type(self), (self.code, self.message), self.__dict__
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, with its leading space, or nothing if no name is close."""
+    from difflib import get_close_matches
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[close[0]]}'?" if close else ""

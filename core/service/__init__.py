@@ -1,0 +1,1 @@
+"""What lets others start and watch runs: the REST routes and triggers."""

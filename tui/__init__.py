@@ -1,0 +1,1 @@
+"""The terminal: line commands and the full-screen app."""

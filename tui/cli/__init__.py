@@ -1,0 +1,1 @@
+"""The line commands. They import Textual only to open the app."""
