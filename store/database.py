@@ -1,0 +1,101 @@
+"""The SQLite file: opening it, transactions, and plain words for what can go wrong with it."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+from filelock import FileLock
+
+from rerail.store.errors import StoreError
+
+FORMAT = 1
+"""The newest format that this version knows. The last migration writes it to `user_version`."""
+
+_PATIENCE_SECONDS = 120
+
+_CAUSES = {
+    "SQLITE_FULL": "the disk is full. Free some space; what was stored so far is intact",
+    "SQLITE_IOERR": "the disk is full or failing; what was stored so far is intact",
+    "SQLITE_READONLY": "it is read-only. Choose another folder with --state",
+    "SQLITE_CANTOPEN": "its folder is read-only or missing. Choose another with --state",
+    "SQLITE_CORRUPT": "it is damaged. It was left as it is; move it away to start a new one",
+    "SQLITE_NOTADB": "it is damaged, or not a run store. It was left as it is; move it away to start anew",
+    "SQLITE_BUSY": "another program has kept it locked for two minutes",
+}
+
+
+class Database:
+    """One connection, which threads take turns on. With no folder it lives in memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.path = folder / "runs.db" if folder else None
+        self._turn = RLock()
+        with self._explained():
+            if folder and not (folder / ".gitignore").exists():
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+            self._connection = sqlite3.connect(
+                self.path or ":memory:", _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            try:
+                self._bring_up_to_date()
+            except BaseException:
+                self.close()
+                raise
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._turn, self._explained():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._turn, self._explained(), self._connection:
+            # IMMEDIATE waits for the write lock. A reader that upgrades would fail instead.
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield self._connection
+
+    def version(self) -> tuple[int, int]:
+        """A value that changes with every commit, by any process."""
+        with self._turn:
+            return self.query("PRAGMA data_version")[0][0], self._connection.total_changes
+
+    def give_space_back(self) -> None:
+        with self._turn, self._explained():
+            self._connection.executescript("PRAGMA incremental_vacuum")  # `execute` would free one page.
+
+    def close(self) -> None:
+        with self._turn:
+            self._connection.close()
+
+    def _bring_up_to_date(self) -> None:
+        found = self.query("PRAGMA user_version")[0][0]
+        if found > FORMAT:
+            raise StoreError(
+                f"The run store {self.path} has format {found}, and this Rerail knows only {FORMAT}. "
+                "Upgrade Rerail, or choose another folder with --state."
+            )
+        if found < FORMAT:
+            from rerail.store.migrations import migrate
+
+            with FileLock(self.folder / "migration.lock") if self.folder else nullcontext():
+                self.query("PRAGMA auto_vacuum = INCREMENTAL")  # Lets pruning give space back.
+                self.query("PRAGMA journal_mode = WAL")
+                migrate(self._connection)
+        self.query("PRAGMA synchronous = NORMAL")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            cause = _CAUSES.get(kind, str(error))
+            raise StoreError(f"Cannot use the run store {self.path}: {cause}.") from error
+        except OSError as error:
+            raise StoreError(
+                f"Cannot use the state folder {self.folder}: {error.strerror}. Choose another with --state."
+            ) from error

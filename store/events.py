@@ -1,0 +1,247 @@
+"""The stored format: every state change of a run is one of these events, and none is ever updated.
+
+The fields of `Event` are columns, and they alone shape the run tree. A subclass's own fields are
+kept as JSON and read only when somebody looks at them, which is why a very large run opens quickly.
+Times are microseconds since 1970, in UTC.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Status = Literal[
+    "Queued",
+    "InProgress",
+    "Paused",
+    "Canceling",
+    "Succeeded",
+    "Failed",
+    "TimedOut",
+    "Cancelled",
+    "Skipped",
+    "Inactive",
+    "Interrupted",
+]
+FAILURES: frozenset[Status] = frozenset({"Failed", "TimedOut"})
+UNFINISHED: frozenset[Status] = frozenset({"Queued", "InProgress", "Paused", "Canceling"})
+
+MASK = "**********"
+"""Stands wherever a secret would have been stored."""
+
+Error = dict[str, Any]
+"""Azure's error object: `errorCode`, `message`, `failureType` and `target`, and perhaps a `hint`."""
+
+_COLUMN = Field(exclude=True)
+
+
+class Record(BaseModel):
+    """A frozen part of the stored format."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Event(Record):
+    """Something that happened in a run."""
+
+    at: Annotated[int, _COLUMN]
+    """The time on the run's own clock, which may be virtual."""
+
+    node: Annotated[int, _COLUMN] = 0
+    """The activity execution or iteration concerned, numbered within the run. The run itself is 0."""
+
+    parent: Annotated[int, _COLUMN] = 0
+    name: Annotated[str, _COLUMN] = ""
+    status: Annotated[Status | Literal[""], _COLUMN] = ""
+
+
+class RunStarted(Event):
+    """The pipeline `name` began, or joined the queue."""
+
+    run_id: str
+    group_id: str
+    """The first run of a chain of reruns."""
+
+    root_id: str
+    """The top-level run that this one is part of."""
+
+    runner: str
+    """Names the lock that the executing process holds for as long as it lives."""
+
+    wall_time: int
+    definition: str
+    """The digest under which the definitions that ran are stored."""
+
+    system: dict[str, Any]
+    """What `pipeline()` gave, without the parameters."""
+
+    parameters: dict[str, Any]
+    variables: dict[str, Any]
+    origins: dict[str, str]
+    """A keyed hash of where each parameter came from, by which a rerun tells whether it changed."""
+
+    parent_run_id: str | None = None
+    rerun_of: str | None = None
+    virtual_clock: bool = False
+    fail_fast: bool = False
+    dry_run: bool = False
+    profile: str | None = None
+
+
+class RunStatusChanged(Event):
+    """The run left the queue, paused or went on."""
+
+
+class RunFinished(Event):
+    wall_time: int
+    variables: dict[str, Any]
+    return_value: Any = None
+    error: Error | None = None
+    causes: tuple[int, ...] = ()
+    """The failed nodes that made the run fail or cancel itself."""
+
+    mocked: int = 0
+    """How many results were made up, those of child runs included."""
+
+    masked: bool = False
+
+
+class ActivityStarted(Event):
+    """One attempt at the activity `name` began inside the node `parent`."""
+
+    type: str
+    input: Any = None
+    attempt: int = 0
+    mocked: bool = False
+    reused: bool = False
+    fingerprint: str = ""
+    """A keyed hash of the activity's definition and of all that it read."""
+
+    contents: str = ""
+    """The same for everything inside a container or a child pipeline."""
+
+    reason: str = ""
+    """In a rerun, why the earlier result would not do."""
+
+    masked: bool = False
+    """Whether a secret was taken out of the input."""
+
+
+class ActivitySkipped(Event):
+    """The activity `name` did not run, because of its dependencies or because it is inactive."""
+
+    type: str
+
+
+class ActivityPaused(Event):
+    """The debugger stopped at the activity `name`: before it starts or, with `error`, as it fails."""
+
+    type: str
+    reason: str
+    error: Error | None = None
+
+
+class ActivityProgressed(Event):
+    counts: dict[str, Any]
+
+
+class ChildStarted(Event):
+    """The activity started the run whose id is `name`."""
+
+
+class ActivityFinished(Event):
+    """An attempt ended. If it changed a variable, `name` is that variable."""
+
+    appended: bool = False
+    """This field comes first, so that `Log.is_append` finds it without parsing."""
+
+    value: Any = None
+    """The variable's new value or, with `appended`, its new last element."""
+
+    output: Any = None
+    error: Error | None = None
+    causes: tuple[int, ...] = ()
+    """The failed nodes, inside this one or before it, that led to this failure."""
+
+    supplied: bool = False
+    """Whether the output was given in the debugger."""
+
+    masked: bool = False
+
+
+class IterationStarted(Event):
+    """A ForEach began an item, or an Until a pass."""
+
+    index: int
+    item: Any = None
+    masked: bool = False
+
+
+class IterationFinished(Event):
+    causes: tuple[int, ...] = ()
+
+
+class VariableEdited(Event):
+    """The variable `name` was set in the debugger, while it was paused at `node`."""
+
+    value: Any
+    masked: bool = False
+
+
+class TrapNoticed(Event):
+    """The run met something that Azure passes over in silence. `name` is its code."""
+
+    message: str
+
+
+class Request(Event):
+    """Asks the process that executes a run for something. Any process may append one."""
+
+
+class CancelRequested(Request):
+    reason: str
+    recursive: bool = True
+    by_run_id: str | None = None
+    """With `by_node`, the Web activity that asked."""
+
+    by_node: int = 0
+
+
+class PauseRequested(Request):
+    """Stop before the next activity."""
+
+
+class ResumeRequested(Request):
+    step: bool = False
+    """Let one activity go, then pause again."""
+
+
+class Breakpoint(Record):
+    pipeline: str
+    activity: str
+    condition: str | None = None
+
+
+class BreakpointsRequested(Request):
+    """Replaces all breakpoints."""
+
+    breakpoints: tuple[Breakpoint, ...] = ()
+    on_failure: bool = False
+
+
+class VariableRequested(Request):
+    """Set the variable `name` of the run that is paused at `node`."""
+
+    value: Any
+
+
+class OutputRequested(Request):
+    """Let the paused `node` succeed with this output."""
+
+    output: Any
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    kind.__name__: kind
+    for kind in (*Event.__subclasses__(), *Request.__subclasses__())
+    if kind is not Request
+}

@@ -1,0 +1,123 @@
+"""The list of runs. It is derived from the events, and `Log.rebuild_history` makes it anew."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from rerail.store.database import Database
+from rerail.store.errors import UnknownRunError
+from rerail.store.events import CancelRequested, Event, RunFinished, RunStarted, RunStatusChanged, Status
+from rerail.store.runners import Runners
+
+RUN_EVENTS = frozenset({RunStarted, RunStatusChanged, CancelRequested, RunFinished})
+"""The events that change the list."""
+
+
+class RunSummary(NamedTuple):
+    """One line of the list. Its times are wall time."""
+
+    key: int
+    run_id: str
+    group_id: str
+    root_id: str
+    parent_run_id: str | None
+    rerun_of: str | None
+    pipeline: str
+    status: Status
+    started: int
+    ended: int | None
+    message: str
+    mocked: int
+    dry_run: bool
+    profile: str | None
+    runner: str
+
+    @property
+    def duration_ms(self) -> int | None:
+        return None if self.ended is None else (self.ended - self.started) // 1000
+
+
+class History:
+    def __init__(self, database: Database, runners: Runners) -> None:
+        self._database = database
+        self._runners = runners
+
+    def find(self, name: str) -> RunSummary:
+        """The run with this id or unique prefix. `last` is the newest top-level run."""
+        if name.lower() == "last":
+            found = self.newest(limit=1)
+            if not found:
+                raise UnknownRunError("Nothing has run yet.")
+            return found[0]
+        prefix = name.lower()
+        found = self.select("run_id >= ? AND run_id < ? LIMIT 2", (prefix, prefix + "~")) if name else []
+        if not found:
+            raise UnknownRunError(f"There is no run '{name}'. `rerail runs` lists them.")
+        if len(found) > 1:
+            raise UnknownRunError(f"More than one run starts with '{name}'. Give more of its id.")
+        return found[0]
+
+    def newest(
+        self, pipeline: str | None = None, *, children: bool = False, limit: int | None = None
+    ) -> list[RunSummary]:
+        """Runs, newest first: top-level ones only, unless `children` is set."""
+        conditions = ["true" if children else "parent_run_id IS NULL"]
+        if pipeline is not None:
+            conditions.append("pipeline = ?2")
+        clause = " AND ".join(conditions) + " ORDER BY key DESC LIMIT ?1"
+        most = -1 if limit is None else limit
+        return self.select(clause, (most,) if pipeline is None else (most, pipeline))
+
+    def family(self, root_id: str) -> list[RunSummary]:
+        """A top-level run and all the runs below it, oldest first."""
+        return self.select("root_id = ? ORDER BY key", (root_id,))
+
+    def running(self, pipeline: str | None = None) -> list[RunSummary]:
+        """The runs that are going on or queued, children included, oldest first."""
+        if pipeline is None:
+            runs = self.select("ended IS NULL")
+        else:
+            runs = self.select("ended IS NULL AND pipeline = ?", (pipeline,))
+        return sorted(run for run in runs if run.ended is None and run.status != "Interrupted")
+
+    def select(self, clause: str, parameters: Sequence[Any] = ()) -> list[RunSummary]:
+        """The runs that an SQL condition on the `runs` table selects."""
+        sql = f"SELECT {', '.join(RunSummary._fields)} FROM runs WHERE {clause}"
+        runs = list(map(RunSummary._make, self._database.query(sql, parameters)))
+        waiting_on = {run.runner for run in runs if run.ended is None}
+        dead = {runner for runner in waiting_on if not self._runners.is_alive(runner)}
+        if not dead:
+            return runs
+        # Read again: a runner may have finished properly between the first look and the test.
+        return [
+            run._replace(status="Interrupted") if run.ended is None and run.runner in dead else run
+            for run in map(RunSummary._make, self._database.query(sql, parameters))
+        ]
+
+
+def add_run(connection: sqlite3.Connection, event: RunStarted, key: int | None = None) -> int:
+    """Lists a new run, and gives the number by which its events refer to it."""
+    cursor = connection.execute(
+        """INSERT INTO runs (key, run_id, group_id, root_id, parent_run_id, rerun_of, pipeline, status,
+                             started, dry_run, profile, runner)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        (
+            *(key, event.run_id, event.group_id, event.root_id, event.parent_run_id, event.rerun_of),
+            *(event.name, event.status, event.wall_time, event.dry_run, event.profile, event.runner),
+        ),
+    )
+    return cursor.lastrowid or 0
+
+
+def update_run(connection: sqlite3.Connection, key: int, event: Event) -> None:
+    if isinstance(event, RunFinished):
+        message = str(event.error["message"]).encode(errors="replace").decode() if event.error else ""
+        connection.execute(
+            "UPDATE runs SET status = ?, ended = ?, message = ?, mocked = ? WHERE key = ?",
+            (event.status, event.wall_time, message, event.mocked, key),
+        )
+    else:
+        connection.execute(
+            "UPDATE runs SET status = ? WHERE key = ? AND ended IS NULL AND status != 'Canceling'",
+            (event.status, key),
+        )

@@ -1,0 +1,188 @@
+"""The event log: append, read and follow."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, from_json
+
+from rerail.store import history
+from rerail.store.database import Database
+from rerail.store.errors import StoreError
+from rerail.store.events import EVENT_TYPES, Event, Request, RunStarted
+from rerail.store.history import RUN_EVENTS, History, RunSummary
+from rerail.store.runners import Runners
+from rerail.store.values import LINK, Shrinker, dump, expand
+
+Row = tuple[int, int, str, int, int, str, Any, str]
+"""An event as it is stored. `Log.decode` makes the event of it."""
+
+SEQ, AT, TYPE, NODE, PARENT, NAME, STATUS, DATA = 0, 1, 2, 3, 4, 5, 6, 7
+_SELECT = "SELECT seq, at, type, node, parent, name, status, data FROM events"
+_INSERT = "INSERT INTO events (run, at, type, node, parent, name, status, data) VALUES (?,?,?,?,?,?,?,?)"
+_PAGE = 20_000
+
+
+class Log:
+    """The store in a state folder or, with no folder, in memory. Threads and processes may share it."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.database = Database(folder)
+        self.runners = Runners(folder)
+        self.history = History(self.database, self.runners)
+        self.value = lru_cache(maxsize=32)(self._load_value)
+
+    def read(self, run: int, after: int = 0, limit: int = _PAGE) -> list[Row]:
+        """The next page of a run's events, in order."""
+        sql = f"{_SELECT} WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
+        return self.database.query(sql, (run, after, limit))
+
+    def rows(self, run: int) -> Iterator[Row]:
+        after = 0
+        while page := self.read(run, after):
+            yield from page
+            after = page[-1][SEQ]
+
+    def first(self, run: int) -> RunStarted:
+        started = self.decode(self.read(run, limit=1)[0])
+        assert isinstance(started, RunStarted)
+        return started
+
+    def last(self, run: int, kind: type[Event]) -> Event | None:
+        sql = f"{_SELECT} WHERE run = ? AND type = ? ORDER BY seq DESC LIMIT 1"
+        return next(map(self.decode, self.database.query(sql, (run, kind.__name__))), None)
+
+    def newest_seq(self) -> int:
+        return self.database.query("SELECT max(seq) FROM events")[0][0] or 0
+
+    def requests(self, after: int) -> list[tuple[int, str, Event]]:
+        """The requests made of any run since `after`: each one's number, its run's id and itself."""
+        rows = self.database.query(
+            """SELECT run_id, seq, at, type, node, parent, name, events.status, data
+               FROM events INDEXED BY requests JOIN runs ON runs.key = events.run
+               WHERE type GLOB '*Requested' AND seq > ? ORDER BY seq""",
+            (after,),
+        )
+        return [(row[1], row[0], self.decode(row[1:])) for row in rows]
+
+    def ask(self, run: RunSummary, request: Request) -> None:
+        """Leaves a request for the process that executes the run."""
+        writer = Writer(self, {run.run_id: run.key})
+        writer.add(run.run_id, request)
+        writer.commit()
+
+    def fields(self, row: Row) -> dict[str, Any]:
+        """An event's own fields as plain JSON, without those that have their default value."""
+        try:
+            fields: dict[str, Any] = json.loads(row[DATA])
+        except ValueError as error:
+            raise StoreError(f"Event {row[SEQ]} of the run store {self.database.path} is damaged.") from error
+        # Requests are not shrunk, so what looks like a link in one is the user's own value.
+        if LINK in row[DATA] and not row[TYPE].endswith("Requested"):
+            fields = expand(fields, self.value)
+        return fields
+
+    def fields_of(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
+        """The same for many events, in one pass of the JSON parser."""
+        text = f"[{','.join(row[DATA] for row in rows)}]"
+        if LINK not in text:
+            with suppress(ValueError):
+                return list(from_json(text))
+        return [self.fields(row) for row in rows]
+
+    @staticmethod
+    def is_append(row: Row) -> bool:
+        """Whether a change of a variable added an element, told without parsing the event."""
+        return row[DATA].startswith('{"appended":true')
+
+    def decode(self, row: Row) -> Event:
+        _, at, kind, node, parent, name, status, _ = row
+        return EVENT_TYPES[kind](
+            at=at, node=node, parent=parent, name=name, status=status, **self.fields(row)
+        )
+
+    @cached_property
+    def key(self) -> bytes:
+        """Keys the hashes in the log. It is kept beside the file, so a shared file reveals nothing."""
+        if self.database.folder is None:
+            return os.urandom(32)
+        path = self.database.folder / "key"
+        if not path.exists():
+            with self.database.transaction():  # Only to be the one process that makes it.
+                if not path.exists():
+                    draft = path.with_suffix(".new")
+                    draft.touch(mode=0o600)
+                    draft.write_bytes(os.urandom(32))
+                    draft.replace(path)
+        return path.read_bytes()[:32]
+
+    def rebuild_history(self) -> None:
+        kinds = ", ".join(f"'{kind.__name__}'" for kind in RUN_EVENTS)
+        with self.database.transaction() as connection:
+            connection.execute("DELETE FROM runs")
+            sql = _SELECT.replace("SELECT", "SELECT run,") + f" WHERE type IN ({kinds}) ORDER BY seq"
+            for row in connection.execute(sql).fetchall():
+                event = self.decode(row[1:])
+                if isinstance(event, RunStarted):
+                    history.add_run(connection, event, row[0])
+                else:
+                    history.update_run(connection, row[0], event)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _load_value(self, digest: str) -> Any:
+        found = self.database.query("SELECT json FROM large_values WHERE digest = ?", (digest,))
+        if not found:
+            raise StoreError("That run is no longer in the run store: it was pruned.")
+        return json.loads(found[0][0])
+
+
+class Writer:
+    """Collects the events of one top-level run and its children, so that many share a commit."""
+
+    def __init__(self, log: Log, keys: dict[str, int] | None = None) -> None:
+        self.values = Shrinker()
+        self._database = log.database
+        self._keys = keys or {}
+        self._rows: list[tuple[str, tuple[Any, ...]]] = []
+        self._run_events: list[tuple[str, Event]] = []
+
+    @property
+    def has_uncommitted(self) -> bool:
+        return bool(self._rows)
+
+    def add(self, run_id: str, event: Event) -> None:
+        kind = type(event)
+        try:
+            data = kind.__pydantic_serializer__.to_json(event, exclude_defaults=True)
+        except PydanticSerializationError:
+            data = dump(event.model_dump(exclude_defaults=True))
+        row = event.at, kind.__name__, event.node, event.parent, event.name, event.status, data.decode()
+        self._rows.append((run_id, row))
+        if kind in RUN_EVENTS:
+            self._run_events.append((run_id, event))
+
+    def commit(self) -> None:
+        if not self._rows:
+            return
+        keys, values = self._keys, self.values.unsaved
+        with self._database.transaction() as connection:
+            for run_id, event in self._run_events:
+                if isinstance(event, RunStarted):
+                    keys[run_id] = history.add_run(connection, event)
+                else:
+                    history.update_run(connection, keys[run_id], event)
+            connection.executemany(_INSERT, [(keys[run_id], *row) for run_id, row in self._rows])
+            if values:
+                top_level = next(iter(keys.values()))
+                connection.executemany("INSERT OR IGNORE INTO large_values VALUES (?, ?)", values)
+                uses = [(digest, top_level) for digest, _ in values]
+                connection.executemany("INSERT OR IGNORE INTO large_value_uses VALUES (?, ?)", uses)
+        self._rows.clear()
+        self._run_events.clear()
+        values.clear()

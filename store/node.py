@@ -1,0 +1,179 @@
+"""One row of a run tree, as it stood at the tree's cursor."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any, Literal, Protocol
+
+from rerail.store.events import UNFINISHED, Error, Status
+from rerail.store.log import AT, NAME, NODE, SEQ, STATUS, TYPE, Log, Row
+
+_FIRST_SEQ = attrgetter("seq")
+
+
+class Viewpoint(Protocol):
+    """What a node needs to know of its tree."""
+
+    log: Log
+    cursor: int
+    cut_off: int
+    """The event after which the run's process died, if it did."""
+
+
+class Node:
+    """The run itself, one attempt at an activity, or one iteration of a loop.
+
+    A node keeps its events instead of a state, so moving the cursor costs nothing.
+    """
+
+    __slots__ = ("_tree", "all_children", "ended_children", "parent", "rows", "seq")
+
+    def __init__(self, tree: Viewpoint, parent: "Node | None", row: Row) -> None:
+        self._tree = tree
+        self.parent = parent
+        self.seq = row[SEQ]
+        self.rows = [row]
+        self.all_children: list[Node] | None = None
+        self.ended_children: dict[Status, list[int]] | None = None
+        """For a loop: the events at which its iterations ended, by status."""
+
+    def __repr__(self) -> str:
+        return f"<{self.name} {self.status}>"
+
+    @property
+    def id(self) -> int:
+        return self.rows[0][NODE]
+
+    @property
+    def kind(self) -> Literal["run", "activity", "iteration"]:
+        if self.parent is None:
+            return "run"
+        return "iteration" if self.rows[0][TYPE] == "IterationStarted" else "activity"
+
+    @property
+    def name(self) -> str:
+        """The activity's or pipeline's name. An iteration has none."""
+        return self.rows[0][NAME]
+
+    @property
+    def exists(self) -> bool:
+        """Whether it had begun at the cursor."""
+        return self.seq <= self._tree.cursor
+
+    @property
+    def status(self) -> Status:
+        status: Status = "InProgress"
+        cursor = self._tree.cursor
+        for row in reversed(self.rows):
+            if row[SEQ] <= cursor and row[TYPE] in _STATUS_EVENTS:
+                status = row[STATUS] or "InProgress"
+                break
+        return "Interrupted" if status in UNFINISHED and cursor >= self._tree.cut_off else status
+
+    @property
+    def started(self) -> int:
+        """When it began, on the run's clock."""
+        return (self._latest("ActivityStarted") or self.rows[0])[AT]
+
+    @property
+    def ended(self) -> int | None:
+        row = self._latest(*_LAST_EVENTS)
+        return row[AT] if row else None
+
+    @property
+    def children(self) -> list["Node"]:
+        """The iterations of a loop, or else the activities inside, in the order in which they began."""
+        return self.all_children[: self.child_count] if self.all_children else []
+
+    @property
+    def child_count(self) -> int:
+        return bisect_right(self.all_children or (), self._tree.cursor, key=_FIRST_SEQ)
+
+    @property
+    def counts(self) -> dict[Status, int]:
+        """How many of a loop's iterations have each status."""
+        cursor = self._tree.cursor
+        counts = {status: bisect_right(seqs, cursor) for status, seqs in (self.ended_children or {}).items()}
+        going: Status = "Interrupted" if cursor >= self._tree.cut_off else "InProgress"
+        counts[going] = self.child_count - sum(counts.values())
+        return {status: count for status, count in counts.items() if count}
+
+    @property
+    def start(self) -> dict[str, Any]:
+        """The fields of the event that began it. Those with their default value are absent."""
+        return self._tree.log.fields(self._latest("ActivityStarted") or self.rows[0])
+
+    @property
+    def finish(self) -> dict[str, Any]:
+        """The fields of the event that ended it, or of its pause at a failure; else nothing."""
+        row = self._latest(*_LAST_EVENTS, "ActivityPaused")
+        return self._tree.log.fields(row) if row else {}
+
+    @property
+    def type(self) -> str:
+        return str(self.start.get("type", ""))
+
+    @property
+    def input(self) -> Any:
+        return self.start.get("input")
+
+    @property
+    def output(self) -> Any:
+        return self.finish.get("output")
+
+    @property
+    def error(self) -> Error | None:
+        return self.finish.get("error")
+
+    @property
+    def mocked(self) -> bool:
+        """Whether its result was made up: by a mock, by a stand-in or in the debugger."""
+        return bool(self.start.get("mocked") or self.finish.get("supplied"))
+
+    @property
+    def reused(self) -> bool:
+        return bool(self.start.get("reused"))
+
+    @property
+    def iteration(self) -> list[int]:
+        """The indexes of the loops around it, outermost first, its own included."""
+        return [node.start["index"] for node in self.path() if node.kind == "iteration"]
+
+    @property
+    def child_run_id(self) -> str | None:
+        row = self._latest("ChildStarted")
+        return row[NAME] if row else None
+
+    @property
+    def progress(self) -> dict[str, Any]:
+        """The newest counts that a running activity reported."""
+        row = self._latest("ActivityProgressed")
+        return self._tree.log.fields(row)["counts"] if row else {}
+
+    def events(self, kind: str) -> list[Row]:
+        """Its events of one type, up to the cursor."""
+        return [row for row in self.rows if row[TYPE] == kind and row[SEQ] <= self._tree.cursor]
+
+    def path(self) -> list["Node"]:
+        """The nodes from the run down to this one."""
+        return [*self.parent.path(), self] if self.parent else [self]
+
+    def walk(self) -> Iterator["Node"]:
+        """Every node inside this one, each before its own children."""
+        for child in self.children:
+            yield child
+            if child.all_children:
+                yield from child.walk()
+
+    def _latest(self, *kinds: str) -> Row | None:
+        cursor = self._tree.cursor
+        for row in reversed(self.rows):
+            if row[TYPE] in kinds and row[SEQ] <= cursor:
+                return row
+        return None
+
+
+_LAST_EVENTS = "ActivityFinished", "ActivitySkipped", "IterationFinished", "RunFinished"
+_STATUS_EVENTS = frozenset(
+    {*_LAST_EVENTS, "RunStarted", "RunStatusChanged", "CancelRequested", "ActivityStarted", "ActivityPaused"}
+)

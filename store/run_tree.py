@@ -1,0 +1,209 @@
+"""The one fold from events to a tree. The live view, replay, `show`, REST and rerun all read it."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from rerail.store.events import FAILURES, UNFINISHED, Status
+from rerail.store.history import RunSummary
+from rerail.store.log import NAME, NODE, SEQ, TYPE, Log, Row
+from rerail.store.node import Node
+
+NEWEST = sys.maxsize
+"""The cursor of a live view."""
+
+
+class Notice(NamedTuple):
+    """A trap that the run met."""
+
+    code: str
+    message: str
+    node: Node
+
+
+class RunTree:
+    """A run as it stood after the event numbered `cursor`. Set the cursor to travel in time.
+
+    Event numbers are the log's own, so one cursor places a run and its children alike.
+    """
+
+    def __init__(self, log: Log, summary: RunSummary, *, load: bool = True) -> None:
+        self.log = log
+        self.summary = summary
+        self.cursor = NEWEST
+        self.cut_off = NEWEST + 1
+        self.rows: list[Row] = log.read(summary.key, limit=1)
+        """Every event that has been read, whatever the cursor."""
+        self.started = log.first(summary.key)
+        self.root = Node(self, None, self.rows[0])
+        self.nodes = {0: self.root}
+        self.failed_rows: list[Row] = []
+        """The events at which an activity failed."""
+        self._variable_rows: list[Row] = []
+        self._notice_rows: list[Row] = []
+        self._children: dict[str, RunTree] = {}
+        if load:
+            self.refresh()
+
+    def __repr__(self) -> str:
+        return f"<run {self.run_id} of {self.pipeline}: {self.status}>"
+
+    def refresh(self) -> bool:
+        """Catches up with the log, and says whether anything changed."""
+        before = len(self.rows), self.cut_off
+        while self.read_page():
+            pass
+        return before != (len(self.rows), self.cut_off)
+
+    def read_page(self) -> bool:
+        """Folds a bounded number of new events. False means that there were none."""
+        if self.summary.ended is None:
+            # Before the events: if the runner is dead now, what follows is all that there will be.
+            self.summary = self.log.history.find(self.run_id)
+        page = self.log.read(self.summary.key, self.rows[-1][SEQ])
+        self._fold(page)
+        if not page and self.summary.status == "Interrupted":
+            self.cut_off = self.rows[-1][SEQ]
+        return bool(page)
+
+    def _fold(self, rows: Iterable[Row]) -> None:
+        nodes, keep = self.nodes, self.rows.append
+        for row in rows:
+            seq, _, kind, number, parent_number, name, status, _ = row
+            keep(row)
+            node = nodes.get(number)
+            if node is None:
+                parent = nodes[parent_number]
+                node = nodes[number] = Node(self, parent, row)
+                if parent.all_children is None:
+                    parent.all_children = []
+                parent.all_children.append(node)
+                continue
+            if kind == "ActivityFinished":
+                if name:
+                    self._variable_rows.append(row)
+                if status in FAILURES:
+                    self.failed_rows.append(row)
+            elif kind == "IterationFinished":
+                loop = node.parent or node
+                if loop.ended_children is None:
+                    loop.ended_children = {}
+                loop.ended_children.setdefault(status, []).append(seq)
+            elif kind == "VariableEdited":
+                self._variable_rows.append(row)
+            elif kind == "TrapNoticed":
+                self._notice_rows.append(row)
+            elif kind == "CancelRequested" and self.root.events("RunFinished"):
+                continue  # It came too late to change anything.
+            node.rows.append(row)
+
+    def seek(self, position: int | None) -> None:
+        """Moves the cursor to just after the run's own Nth event, counted from 1, or to the newest."""
+        at_end = position is None or position >= len(self.rows)
+        self.cursor = NEWEST if position is None or at_end else self.rows[max(position, 1) - 1][SEQ]
+
+    @property
+    def run_id(self) -> str:
+        return self.summary.run_id
+
+    @property
+    def pipeline(self) -> str:
+        return self.summary.pipeline
+
+    @property
+    def status(self) -> Status:
+        return self.root.status
+
+    @property
+    def is_running(self) -> bool:
+        return self.status in UNFINISHED
+
+    @property
+    def message(self) -> str:
+        return str((self.root.error or {}).get("message", ""))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self.started.parameters
+
+    @property
+    def return_value(self) -> Any:
+        return self.root.finish.get("return_value")
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        final: dict[str, Any] | None = self.root.finish.get("variables")
+        return self.variables_at(self.cursor) if final is None else final
+
+    def variables_at(self, seq: int) -> dict[str, Any]:
+        """The variables after the event numbered `seq`. Only each one's last assignment is read."""
+        values = dict(self.started.variables)
+        appended: dict[str, list[Row]] = {name: [] for name in values}
+        open_names = set(values)
+        for row in reversed(self._variable_rows):
+            if not open_names:
+                break
+            if row[SEQ] > seq or row[NAME] not in open_names:
+                continue
+            if self.log.is_append(row):
+                appended[row[NAME]].append(row)
+            else:
+                values[row[NAME]] = self.log.fields(row).get("value")
+                open_names.remove(row[NAME])
+        for name, rows in appended.items():
+            if rows and isinstance(values[name], list | None):
+                elements = [fields.get("value") for fields in self.log.fields_of(rows[::-1])]
+                values[name] = [*(values[name] or ()), *elements]
+        return values
+
+    @property
+    def activities(self) -> list[Node]:
+        """Every execution at any depth, skipped ones included, in the order in which they began."""
+        return [node for node in self.nodes.values() if node.kind == "activity" and node.exists]
+
+    def executions(self, activity: str) -> list[Node]:
+        """The executions of one activity."""
+        wanted = activity.lower()
+        return [node for node in self.activities if node.name.lower() == wanted]
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [
+            Notice(row[NAME], self.log.fields(row)["message"], self.nodes[row[NODE]])
+            for row in self._notice_rows
+            if row[SEQ] <= self.cursor
+        ]
+
+    @property
+    def mocked(self) -> int:
+        """How many results were made up. Once the run has ended, its children's count too."""
+        if self.root.ended is not None:
+            return int(self.root.finish.get("mocked", 0))
+        return sum(node.mocked for node in self.activities)
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """What ran, without its secrets: `pipeline`, its `file`, the `lines` of its activities, and more."""
+        definition: dict[str, Any] = self.log.value(self.started.definition)
+        return definition
+
+    def child(self, node: Node) -> "RunTree | None":
+        """The run that an activity started, at the same cursor."""
+        run_id = node.child_run_id
+        return self.relative(run_id) if run_id else None
+
+    def relative(self, run_id: str) -> "RunTree":
+        """Another run, at the same cursor. It is read once; `refresh` it to follow it."""
+        if run_id == self.run_id:
+            return self
+        if run_id not in self._children:
+            self._children[run_id] = RunTree(self.log, self.log.history.find(run_id))
+        self._children[run_id].cursor = self.cursor
+        return self._children[run_id]
+
+    def family(self) -> Iterator["RunTree"]:
+        """This run, and all that it started at any depth."""
+        yield self
+        for row in self.rows:
+            if row[TYPE] == "ChildStarted" and row[SEQ] <= self.cursor:
+                yield from self.relative(row[NAME]).family()
