@@ -1,0 +1,1 @@
+"""Reads a factory's files into models, checks them, and watches them for changes."""

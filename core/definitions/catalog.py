@@ -1,0 +1,174 @@
+"""One snapshot of a factory's definitions. Each resource is parsed when it is first asked for."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar, cast
+
+from rerail.core.definitions import parsing
+from rerail.core.definitions.models import Dataset, Json, LinkedService, Located, Pipeline, Trigger
+from rerail.core.definitions.problems import DefinitionError, Problem
+from rerail.core.definitions.source import Place, Source
+from rerail.core.errors import UsageError, did_you_mean
+from rerail.core.names import Names
+
+R = TypeVar("R", bound=Located)
+
+Product = Literal["adf", "synapse", "fabric"]
+Kind = Literal["pipeline", "dataset", "linked service", "trigger"]
+
+_PARSERS = {
+    "dataset": parsing.parse_dataset,
+    "linked service": parsing.parse_linked_service,
+    "trigger": parsing.parse_trigger,
+}
+
+
+@dataclass
+class Entry:
+    """A resource that has been found but not yet parsed."""
+
+    kind: Kind
+    name: str
+    place: Place
+    raw: Json | None = field(default=None, repr=False)
+    """Its JSON, where that is not simply the file's."""
+    id: str | None = None
+    fault: Problem | None = None
+    """Why it cannot be used, if that is known already."""
+
+    @cached_property
+    def outcome(self) -> Located | Problem:
+        try:
+            outcome = self.fault or self._parse()
+        except DefinitionError as error:
+            outcome = error.problems[0]
+        if isinstance(outcome, Problem) and self.kind == "pipeline":
+            return outcome.model_copy(update={"pipeline": self.name})
+        return outcome
+
+    def _parse(self) -> Located:
+        resource = parsing.Fields(self.place.source.value if self.raw is None else self.raw, self.place)
+        if self.kind == "pipeline":
+            return parsing.parse_pipeline(self.name, resource, self.id)
+        return _PARSERS[self.kind](self.name, resource)
+
+
+@dataclass
+class Contents:
+    """What a reader found."""
+
+    name: str
+    kind: Product
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    global_parameters: Json = field(default_factory=dict, repr=False)
+    library_variables: Json = field(default_factory=dict, repr=False)
+    secrets: set[str] = field(default_factory=set, repr=False)
+    placeholders: dict[Place, list[str]] = field(default_factory=dict)
+
+
+class Resources(Mapping[str, R], Generic[R]):
+    """The readable resources of one kind, by name in any letter case."""
+
+    def __init__(self, kind: Kind, entries: Iterable[Entry], only_file: str | None = None) -> None:
+        self.kind = kind
+        self.entries = Names((entry.name, entry) for entry in entries if entry.kind == kind)
+        self.listed = [name for name, entry in self.entries.items() if only_file in (None, entry.place.file)]
+        self.listed.sort(key=str.lower)
+
+    def problem(self, name: str) -> Problem | None:
+        """Why a resource that exists cannot be read."""
+        entry = self.entries.get(name)
+        return entry.outcome if entry and isinstance(entry.outcome, Problem) else None
+
+    def __getitem__(self, name: str) -> R:
+        outcome = self.entries[name].outcome
+        if isinstance(outcome, Problem):
+            raise KeyError(name)
+        return cast(R, outcome)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self.listed if not self.problem(name))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class Definitions:
+    """A factory as its files stood at one moment. Later edits never show through."""
+
+    def __init__(
+        self,
+        root: Path,
+        contents: Contents,
+        sources: Mapping[str, Source],
+        only_file: str | None = None,
+        previous: "Definitions | None" = None,
+    ) -> None:
+        self.root = root
+        self.name = contents.name
+        self.kind = contents.kind
+        self.global_parameters: Mapping[str, Any] = contents.global_parameters
+        self.library_variables: Mapping[str, Any] = contents.library_variables
+        self.secrets = frozenset(contents.secrets)
+        """The text of a template's secure parameters, and text computed from them."""
+        self.sources = sources
+        self.only_file = only_file
+        """The one pipeline file that was opened. The rest of its factory can be reached, but is not listed."""
+        self._contents = contents
+        earlier = {(entry.kind, entry.name): entry for entry in previous.entries} if previous else {}
+        self.entries = [
+            known if (known := earlier.get((entry.kind, entry.name))) and known == entry else entry
+            for entry in contents.entries
+        ]
+        self.pipelines = Resources[Pipeline]("pipeline", self.entries, only_file)
+        self.datasets = Resources[Dataset]("dataset", self.entries)
+        self.linked_services = Resources[LinkedService]("linked service", self.entries)
+        self.triggers = Resources[Trigger]("trigger", self.entries)
+        self._by_id = {entry.id.lower(): entry.name for entry in self.entries if entry.id}
+        self.last_good: Names[Pipeline] = Names(self._last_good(previous) if previous else ())
+        """For viewing only: the last readable version of each pipeline that can no longer be read."""
+
+    @property
+    def pipeline_names(self) -> list[str]:
+        """In alphabetical order, unreadable ones included. No pipeline is parsed for this."""
+        return list(self.pipelines.listed)
+
+    def pipeline_name(self, name_or_id: str) -> str | None:
+        """The declared name of the pipeline that is meant, if there is one."""
+        return self.pipelines.entries.spelling(name_or_id) or self._by_id.get(name_or_id.lower())
+
+    def pipeline(self, name_or_id: str) -> Pipeline:
+        name = self.pipeline_name(name_or_id)
+        if name is None:
+            hint = did_you_mean(name_or_id, self.pipelines.entries)
+            raise UsageError(f"There is no pipeline '{name_or_id}' in {self.name}.{hint}")
+        if problem := self.pipelines.problem(name):
+            raise DefinitionError([problem])
+        return self.pipelines[name]
+
+    @cached_property
+    def problems(self) -> tuple[Problem, ...]:
+        """What reading found. This parses everything that is listed."""
+        outcomes = (entry.outcome for entry in self.entries if self.only_file in (None, entry.place.file))
+        general = (problem for problem in self._contents.problems if self.only_file in (None, problem.file))
+        return (*general, *(outcome for outcome in outcomes if isinstance(outcome, Problem)))
+
+    def placeholders(self, definition: Located) -> list[str]:
+        """The template parameters that have no value and stand in an activity's or resource's settings."""
+        return self._contents.placeholders.get(definition.place, [])
+
+    def _last_good(self, previous: "Definitions") -> Iterator[tuple[str, Pipeline]]:
+        # A file too broken to give its name is listed under its file name.
+        by_file = {
+            entry.place.file: name for name, entry in previous.pipelines.entries.items() if not entry.raw
+        }
+        for name, entry in self.pipelines.entries.items():
+            unchanged = previous.pipelines.entries.get(name) is entry
+            if (unchanged and name not in previous.last_good) or not self.pipelines.problem(name):
+                continue
+            earlier_name = by_file.get(entry.place.file, name)
+            if good := previous.pipelines.get(earlier_name) or previous.last_good.get(earlier_name):
+                yield name, good

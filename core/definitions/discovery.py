@@ -1,0 +1,187 @@
+"""Finds the factory that a path means, and tells its layout."""
+
+import json
+import os
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from rerail.core.errors import UsageError
+
+MAX_DEPTH = 12
+MAX_FOLDERS = 20_000
+
+FABRIC_PIPELINE = "pipeline-content.json"
+FABRIC_LIBRARY = "variables.json"
+PIPELINE_FOLDERS = ("pipeline", "pipelines")
+
+_PUBLISHED_TEMPLATES = ("armtemplateforfactory.json", "templateforworkspace.json")
+_PASSED_OVER = frozenset({"node_modules", "venv", "site-packages", "__pycache__"})
+_SNIFFED_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Layout:
+    format: Literal["git", "fabric", "templates", "files"]
+    root: Path
+    files: tuple[Path, ...] = ()
+    """The files to read, except in a Git folder, whose subfolders say that."""
+    only: Path | None = None
+    """The pipeline file that was asked for, if it is part of a larger factory."""
+
+
+def find_layout(path: Path) -> Layout:
+    try:
+        path = path.expanduser().resolve(strict=True)
+        return _of_folder(path) if path.is_dir() else _of_file(path)
+    except OSError as error:
+        raise UsageError(f"Cannot open {path}: {error.strerror}.") from None
+
+
+def listing(folder: Path) -> tuple[list[str], list[str]]:
+    """The names of a folder's subfolders and JSON files, without hidden ones. Pipes and devices are left out."""
+    folders, files = [], []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith((".", "~")):
+                continue
+            if entry.is_dir():
+                folders.append(entry.name)
+            elif entry.name.lower().endswith(".json") and entry.is_file():
+                files.append(entry.name)
+    return sorted(folders), sorted(files)
+
+
+def walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Each folder's listing, nearest first. Emptying its list of subfolders keeps the walk out of them."""
+    pending = deque([(top, 0)])
+    for _ in range(MAX_FOLDERS):
+        if not pending:
+            return
+        folder, depth = pending.popleft()
+        folders, files = listing(folder)
+        yield folder, folders, files
+        if depth < MAX_DEPTH and not (folder / "pyvenv.cfg").exists():
+            below = (folder / name for name in folders if name not in _PASSED_OVER)
+            pending.extend((inner, depth + 1) for inner in below if not inner.is_symlink())
+    raise UsageError(f"{top} has more than {MAX_FOLDERS:,} folders to search. Name the factory's own folder.")
+
+
+def _of_file(path: Path) -> Layout:
+    folder = path.parent
+    if not path.is_file():
+        raise UsageError(f"{path} is not a regular file.")
+    if path.name == FABRIC_PIPELINE:
+        return _of_fabric_item(folder)
+    if _is_template(_head(path)):
+        return Layout("templates", folder, (path,))
+    if folder.name.lower() in PIPELINE_FOLDERS and path.suffix.lower() == ".json":
+        return Layout("git", folder.parent, only=path)
+    return Layout("files", folder, (path,))
+
+
+def _of_fabric_item(item: Path) -> Layout:
+    content = item / FABRIC_PIPELINE
+    if item.suffix != ".DataPipeline":
+        return Layout("fabric", item, (content,))
+    neighbours = (item.parent / name for name in listing(item.parent)[0])
+    files = (file for neighbour in neighbours for file in _fabric_files(neighbour, listing(neighbour)[1]))
+    return Layout("fabric", item.parent, tuple(files), only=content)
+
+
+def _of_folder(top: Path) -> Layout:
+    if (top / FABRIC_PIPELINE).is_file():
+        return _of_fabric_item(top)
+    if top.name.lower() in PIPELINE_FOLDERS and _holds_pipelines(top):
+        return Layout("git", top.parent)
+    factories: list[Layout] = []
+    fabric: list[Path] = []
+    others: list[Path] = []
+    for folder, folders, files in walk(top):
+        if any(
+            name.lower() in PIPELINE_FOLDERS and _holds_pipelines(folder / name, folders) for name in folders
+        ):
+            if folder == top:
+                return Layout("git", top)
+            factories.append(Layout("git", folder))
+            folders.clear()
+        elif items := _fabric_files(folder, files):
+            fabric += items
+            folders.clear()
+        else:
+            others += (folder / name for name in files)
+    if any(file.name == FABRIC_PIPELINE for file in fabric):
+        factories.append(Layout("fabric", _shared_root(top, [file.parent for file in fabric]), tuple(fabric)))
+    return _the_only(top, factories or _of_other_files(top, others))
+
+
+def _holds_pipelines(folder: Path, neighbours: list[str] | None = None) -> bool:
+    """Tells a factory's pipeline folder from one of CI pipelines, Fabric items or templates."""
+    beside_factory_folders = any(
+        name.lower().removesuffix("s") in ("dataset", "linkedservice", "factory") for name in neighbours or ()
+    )
+    for inner, _, files in walk(folder):
+        if files:
+            heads = (_head(inner / name) for name in files)
+            return FABRIC_PIPELINE not in files and not all(map(_is_template, heads))
+    return beside_factory_folders or (neighbours is not None and (folder.parent / "rerail.toml").exists())
+
+
+def _fabric_files(folder: Path, files: list[str]) -> list[Path]:
+    if FABRIC_PIPELINE in files:
+        return [folder / FABRIC_PIPELINE]
+    return (
+        [folder / FABRIC_LIBRARY] if folder.suffix == ".VariableLibrary" and FABRIC_LIBRARY in files else []
+    )
+
+
+def _of_other_files(top: Path, files: list[Path]) -> list[Layout]:
+    # Beside the template that Azure publishes lie copies of it, cut into parts.
+    if published := [file for file in files if file.name.lower() in _PUBLISHED_TEMPLATES]:
+        chosen = [file for file in published if file.parent == top] or published
+        return [Layout("templates", file.parent, (file,)) for file in chosen]
+    templates, pipelines = [], []
+    for file in files:
+        head = _head(file)
+        if _is_template(head):
+            if "microsoft.datafactory/" in head or "microsoft.synapse/" in head or '"pipelines"' in head:
+                templates.append(file)
+        elif file.parent == top and '"activities"' in head:
+            pipelines.append(file)
+    if templates:
+        return [Layout("templates", _shared_root(top, templates), tuple(templates))]
+    return [Layout("files", top, tuple(pipelines))] if pipelines else []
+
+
+def _head(path: Path) -> str:
+    """The start of a file in lower case, to tell what it is even when its JSON is broken."""
+    with suppress(OSError), path.open("rb") as file:
+        data = file.read(_SNIFFED_BYTES)
+        return data.decode(json.detect_encoding(data), "replace").lower()
+    return ""
+
+
+def _is_template(head: str) -> bool:
+    return '"contentversion"' in head or "deploymenttemplate.json" in head[:4096]
+
+
+def _shared_root(top: Path, paths: list[Path]) -> Path:
+    """The deepest folder that holds them all, unless a rerail.toml above it marks the root."""
+    shared = Path(os.path.commonpath([path.parent for path in paths]))
+    candidates = (folder for folder in (shared, *shared.parents) if folder.is_relative_to(top))
+    return next((folder for folder in candidates if (folder / "rerail.toml").exists()), shared)
+
+
+def _the_only(top: Path, layouts: list[Layout]) -> Layout:
+    if not layouts:
+        raise UsageError(
+            f"There is no factory in or below {top}. Rerail opens a folder that has a pipeline folder, "
+            "a Fabric workspace folder, an ARM template or one pipeline file."
+        )
+    if len(layouts) > 1:
+        listed = "".join(f"\n  {layout.root}" for layout in layouts[:20]) + ("\n  ..." * (len(layouts) > 20))
+        raise UsageError(f"There are {len(layouts)} factories below {top}. Name one of them:{listed}")
+    return layouts[0]

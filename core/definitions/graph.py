@@ -1,0 +1,92 @@
+"""Azure's dependency rules, which the engine and the checks share."""
+
+from collections.abc import Mapping, Sequence
+
+from rerail.core.definitions.models import Activity, Dependency
+
+FAILURES = frozenset({"Failed", "TimedOut", "Cancelled"})
+
+_MET_BY = {
+    "Succeeded": frozenset({"Succeeded", "Completed"}),
+    "Skipped": frozenset({"Skipped"}),
+    **dict.fromkeys(FAILURES, frozenset({"Failed", "Completed"})),
+}
+
+
+class Graph:
+    """The dependencies among one list of sibling activities, by name. Edges to other names are left out."""
+
+    def __init__(self, activities: Sequence[Activity]) -> None:
+        self.activities = {activity.name: activity for activity in activities}
+        self.upstreams: dict[str, list[str]] = {}
+        self.followers: dict[str, list[str]] = {name: [] for name in self.activities}
+        for name, activity in self.activities.items():
+            named = dict.fromkeys(dependency.activity for dependency in activity.depends_on)
+            self.upstreams[name] = [upstream for upstream in named if upstream in self.activities]
+            for upstream in self.upstreams[name]:
+                self.followers[upstream].append(name)
+        self.leaves = [name for name, followers in self.followers.items() if not followers]
+        self.order = self._sorted()
+        """Each name after all that it depends on. Those in or behind a cycle are missing."""
+
+    def ancestors(self, name: str) -> set[str]:
+        """All that the activity depends on, through any chain."""
+        return _reachable(name, self.upstreams)
+
+    def descendants(self, name: str) -> set[str]:
+        """All that depend on the activity, through any chain."""
+        return _reachable(name, self.followers)
+
+    def cycle(self) -> list[str]:
+        """One circle of names, each depending on the next, or nothing."""
+        stuck = self.activities.keys() - self.order
+        if not stuck:
+            return []
+        name = next(name for name in self.activities if name in stuck)
+        trail: dict[str, int] = {}
+        while name not in trail:
+            trail[name] = len(trail)
+            name = next(upstream for upstream in self.upstreams[name] if upstream in stuck)
+        return list(trail)[trail[name] :]
+
+    def _sorted(self) -> list[str]:
+        waiting = {name: len(upstreams) for name, upstreams in self.upstreams.items()}
+        order = [name for name, count in waiting.items() if not count]
+        for name in order:  # The list grows as names become ready.
+            for follower in self.followers[name]:
+                waiting[follower] -= 1
+                if not waiting[follower]:
+                    order.append(follower)
+        return order
+
+
+def _reachable(start: str, edges: Mapping[str, list[str]]) -> set[str]:
+    found: set[str] = set()
+    pending = list(edges[start])
+    while pending:
+        name = pending.pop()
+        if name not in found:
+            found.add(name)
+            pending += edges[name]
+    return found
+
+
+def is_met(dependency: Dependency, status: str) -> bool:
+    """Whether an upstream's final status meets the dependency. For an inactive upstream, pass its mark."""
+    return not dependency.conditions.isdisjoint(_MET_BY.get(status, ()))
+
+
+def blamed(graph: Graph, statuses: Mapping[str, str]) -> list[str]:
+    """The failed activities that make the outcome Failed, in definition order.
+
+    Only leaves are judged, and a skipped activity is judged by all of its upstreams.
+    """
+    judged: set[str] = set()
+    pending = list(graph.leaves)
+    while pending:
+        name = pending.pop()
+        if name not in judged:
+            judged.add(name)
+            if statuses.get(name) == "Skipped":
+                pending += graph.upstreams[name]
+    return [name for name in graph.activities if name in judged and statuses.get(name) in FAILURES]

@@ -1,0 +1,75 @@
+"""Opens a factory, whatever its layout."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from rerail.core.definitions.catalog import Contents, Definitions, Entry
+from rerail.core.definitions.discovery import Layout, find_layout
+from rerail.core.definitions.fabric import read_workspace
+from rerail.core.definitions.git import read_git_folder, read_pipeline_files
+from rerail.core.definitions.source import Sources
+
+
+def find_root(path: Path | str) -> Path:
+    """The folder that holds the factory's rerail.toml and state. Raises `UsageError` if there is no factory."""
+    return find_layout(Path(path)).root
+
+
+def load(
+    path: Path | str,
+    template_values: Mapping[str, Any] | None = None,
+    previous: Definitions | None = None,
+) -> Definitions:
+    """Takes a snapshot of the factory at `path`. A bad file raises nothing here: it becomes a problem.
+
+    With the `previous` snapshot of the same path, only what has changed is parsed again.
+    """
+    layout = find_layout(Path(path))
+    sources = Sources(layout.root, previous.sources if previous else {})
+    contents = _read(layout, sources, template_values or {})
+    only_file = layout.only.relative_to(layout.root).as_posix() if layout.only else None
+    _settle_duplicates(contents, only_file)
+    return Definitions(layout.root, contents, sources.by_file, only_file, previous)
+
+
+def _read(layout: Layout, sources: Sources, template_values: Mapping[str, Any]) -> Contents:
+    files = [file.relative_to(layout.root).as_posix() for file in layout.files]
+    if layout.format == "git":
+        return read_git_folder(sources)
+    if layout.format == "fabric":
+        return read_workspace(sources, files)
+    if layout.format == "files":
+        return read_pipeline_files(sources, files)
+    raise NotImplementedError(template_values)
+
+
+def _settle_duplicates(contents: Contents, only_file: str | None) -> None:
+    """Of several files with one name, the one that was opened or is named after it counts; failing that, none."""
+    by_name: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in contents.entries:
+        by_name[entry.kind, entry.name.lower()].append(entry)
+    contents.entries = [
+        rivals[0] if len(rivals) == 1 else _choose(rivals, contents, only_file) for rivals in by_name.values()
+    ]
+
+
+def _choose(rivals: list[Entry], contents: Contents, only_file: str | None) -> Entry:
+    opened = [entry for entry in rivals if entry.place.file == only_file]
+    rightful = opened or [entry for entry in rivals if PurePosixPath(entry.place.file).stem == entry.name]
+    kept = (rightful or rivals)[0]
+    problems = [
+        entry.place.at("name").problem(
+            "error",
+            "duplicate-name",
+            f"The {entry.kind} '{entry.name}' is also defined in {kept.place.file}.",
+        )
+        for entry in rivals
+        if entry is not kept
+    ]
+    if len(rightful) != 1:
+        kept = replace(kept, fault=problems.pop(0))
+    contents.problems += problems
+    return kept

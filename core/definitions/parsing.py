@@ -1,0 +1,290 @@
+"""Turns one resource's JSON into its model, as leniently as Azure does."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from rerail.core.definitions.activity_types import KNOWN_TYPES, LOOPS
+from rerail.core.definitions.models import (
+    Activity,
+    Dataset,
+    Dependency,
+    Json,
+    LinkedService,
+    Parameter,
+    Pipeline,
+    Policy,
+    Trigger,
+    Variable,
+)
+from rerail.core.definitions.source import Place
+from rerail.core.definitions.values import PARAMETER_TYPES, VARIABLE_TYPES, convert, is_true
+from rerail.core.errors import did_you_mean
+from rerail.core.names import Names
+
+P = TypeVar("P", bound=Parameter)
+
+_MARKS = {name.lower(): name for name in ("Succeeded", "Failed", "Skipped")}
+_CONDITIONS = {**_MARKS, "completed": "Completed"}
+_EMPTY_VALUES: Json = {"String": "", "Boolean": False, "Array": [], "Integer": 0}
+_BODY_KEYS = {
+    **dict.fromkeys(LOOPS, ("activities",)),
+    "IfCondition": ("ifTrueActivities", "ifFalseActivities"),
+    "Switch": ("defaultActivities",),
+}
+
+
+class Fields:
+    """A JSON object with its place, so that a member of the wrong shape is reported at its line."""
+
+    __slots__ = ("place", "raw")
+
+    def __init__(self, raw: Any, place: Place, what: str = "The definition") -> None:
+        if not isinstance(raw, dict):
+            raise place.error(f"{what} must be a JSON object.")
+        self.raw: Json = raw
+        self.place = place
+
+    def object(self, key: str) -> "Fields":
+        value = self.raw.get(key)
+        return Fields({} if value is None else value, self.place.at(key), f"'{key}'")
+
+    def array(self, key: str) -> list[Any]:
+        value = self.raw.get(key)
+        if not isinstance(value, list | None):
+            raise self.place.at(key).error(f"'{key}' must be a JSON array.")
+        return value or []
+
+    def objects(self, key: str) -> Iterator["Fields"]:
+        for index, item in enumerate(self.array(key)):
+            yield Fields(item, self.place.at(key, index), f"Each item of '{key}'")
+
+    def text(self, key: str, owner: str) -> str:
+        value = self.raw.get(key)
+        if not isinstance(value, str) or not value.strip():
+            raise self.place.at(key).error(f"{owner} needs '{key}' as text.")
+        return value
+
+    def optional_text(self, key: str) -> str:
+        value = self.raw.get(key)
+        return value if isinstance(value, str) else ""
+
+    def choice(self, key: str, value: Any, choices: Mapping[str, str]) -> str:
+        """The usual spelling of one of a few words."""
+        word = str(value)[:60]
+        if word.lower() not in choices:
+            allowed = dict.fromkeys(choices.values())
+            message = f"'{key}' cannot be '{word}'. It takes {', '.join(allowed)}."
+            raise self.place.at(key).error(message + did_you_mean(word, allowed))
+        return choices[word.lower()]
+
+    def properties(self) -> "Fields":
+        """Files made for the Azure CLI leave out the `properties` wrapper."""
+        return self.object("properties") if "properties" in self.raw else self
+
+
+def parse_pipeline(name: str, resource: Fields, logical_id: str | None = None) -> Pipeline:
+    properties = resource.properties()
+    if properties is resource and "activities" not in resource.raw:
+        raise resource.place.error("This is not a pipeline: it has neither 'properties' nor 'activities'.")
+    return Pipeline(
+        name=name,
+        raw=resource.raw,
+        place=resource.place,
+        id=logical_id,
+        folder=properties.object("folder").optional_text("name") or None,
+        description=properties.optional_text("description"),
+        parameters=_parameters(properties),
+        variables=_declarations(properties.object("variables"), Variable, VARIABLE_TYPES),
+        activities=_activities(properties, "activities"),
+        concurrency=_concurrency(properties),
+    )
+
+
+def parse_dataset(name: str, resource: Fields) -> Dataset:
+    properties = resource.properties()
+    return Dataset(
+        name=name,
+        raw=resource.raw,
+        place=resource.place,
+        type=properties.text("type", "A dataset"),
+        parameters=_parameters(properties),
+        linked_service=_linked_service_of(properties),
+        settings=_resource_settings(properties),
+        columns=properties.raw.get("schema") or properties.raw.get("structure") or [],
+    )
+
+
+def parse_linked_service(name: str, resource: Fields) -> LinkedService:
+    properties = resource.properties()
+    return LinkedService(
+        name=name,
+        raw=resource.raw,
+        place=resource.place,
+        type=properties.text("type", "A linked service"),
+        parameters=_parameters(properties),
+        settings=_resource_settings(properties),
+    )
+
+
+def parse_trigger(name: str, resource: Fields) -> Trigger:
+    properties = resource.properties()
+    targets = list(properties.objects("pipelines"))
+    if properties.raw.get("pipeline"):
+        targets.append(properties.object("pipeline"))
+    return Trigger(
+        name=name,
+        raw=resource.raw,
+        place=resource.place,
+        type=properties.text("type", "A trigger"),
+        state=properties.optional_text("runtimeState").capitalize() or "Stopped",
+        settings=_resource_settings(properties),
+        pipelines=tuple(
+            (
+                target.object("pipelineReference").text("referenceName", "A trigger's pipeline"),
+                target.object("parameters").raw,
+            )
+            for target in targets
+        ),
+    )
+
+
+def parse_global_parameters(declared: Fields) -> Json:
+    values = {}
+    for name in declared.raw:
+        fields = declared.object(name)
+        values[name] = _default(
+            fields.raw.get("value"), PARAMETER_TYPES.get(fields.optional_text("type").lower())
+        )
+    return values
+
+
+def static_name(value: Any) -> str | None:
+    """A name that is written out, with or without an Expression wrapper."""
+    if isinstance(value, dict):
+        value = value.get("value")
+    return value if isinstance(value, str) and value and value[0] != "@" and "@{" not in value else None
+
+
+def _resource_settings(properties: Fields) -> Json:
+    # Files cut out of a template keep its `[variables('x')]` in place of the whole object.
+    if isinstance(properties.raw.get("typeProperties"), str):
+        return {}
+    return properties.object("typeProperties").raw
+
+
+def _linked_service_of(owner: Fields) -> Json | None:
+    reference = owner.raw.get("linkedServiceName")
+    if isinstance(reference, str):
+        return {"referenceName": reference, "type": "LinkedServiceReference"} if reference else None
+    return owner.object("linkedServiceName").raw or None
+
+
+def _concurrency(properties: Fields) -> int | None:
+    with suppress(ValueError):
+        limit: int | None = convert(properties.raw.get("concurrency"), "Int")
+        if (limit or 0) >= 0:
+            return limit or None
+    raise properties.place.at("concurrency").error("'concurrency' must be a positive whole number.")
+
+
+def _parameters(properties: Fields) -> Names[Parameter]:
+    return _declarations(properties.object("parameters"), Parameter, PARAMETER_TYPES)
+
+
+def _declarations(declared: Fields, model: type[P], types: Mapping[str, str]) -> Names[P]:
+    found = {}
+    for name in declared.raw:
+        fields = declared.object(name)
+        declared_type = fields.choice("type", fields.raw.get("type") or "String", types)
+        initial = _default(fields.raw.get("defaultValue"), declared_type)
+        if initial is None and model is Variable:
+            initial = _EMPTY_VALUES[declared_type]
+        found[name] = model(
+            name=name,
+            raw=fields.raw,
+            place=fields.place,
+            type=declared_type,
+            has_default="defaultValue" in fields.raw,
+            initial=initial,
+        )
+    return Names(found)
+
+
+def _default(value: Any, declared_type: str | None) -> Any:
+    """A default that does not fit its type stays as written, since a caller may always supply a value."""
+    if declared_type and not (declared_type == "String" and isinstance(value, dict | list)):
+        with suppress(ValueError):
+            return convert(value, declared_type)
+    return value
+
+
+def _activities(owner: Fields, key: str) -> tuple[Activity, ...]:
+    listed = list(owner.objects(key))
+    siblings = Names((fields.text("name", "An activity"), None) for fields in listed)
+    return tuple(_activity(fields, siblings) for fields in listed)
+
+
+def _activity(fields: Fields, siblings: Names[None]) -> Activity:
+    name = fields.raw["name"]
+    written_type = fields.text("type", f"Activity '{name}'")
+    activity_type = KNOWN_TYPES.get(written_type, written_type)
+    settings, bodies = _split(activity_type, fields.object("typeProperties"))
+    policy = fields.object("policy").raw
+    return Activity(
+        name=name,
+        raw=fields.raw,
+        place=fields.place,
+        type=activity_type,
+        description=fields.optional_text("description"),
+        depends_on=tuple(_dependency(entry, siblings) for entry in fields.objects("dependsOn")),
+        inactive=fields.optional_text("state").lower() == "inactive",
+        inactive_mark=fields.choice(
+            "onInactiveMarkAs", fields.raw.get("onInactiveMarkAs") or "Succeeded", _MARKS
+        ),
+        policy=Policy(
+            timeout=policy.get("timeout"),
+            retry=policy.get("retry"),
+            retry_interval=policy.get("retryIntervalInSeconds"),
+            secure_input=is_true(policy.get("secureInput")),
+            secure_output=is_true(policy.get("secureOutput")),
+        ),
+        settings=settings,
+        bodies=bodies,
+        linked_service=_linked_service_of(fields),
+        inputs=tuple(reference.raw for reference in fields.objects("inputs")),
+        outputs=tuple(reference.raw for reference in fields.objects("outputs")),
+        child=_child(activity_type, settings),
+    )
+
+
+def _dependency(entry: Fields, siblings: Names[None]) -> Dependency:
+    upstream = entry.text("activity", "A dependency")
+    conditions = entry.array("dependencyConditions") or ["Succeeded"]
+    return Dependency(
+        activity=siblings.spelling(upstream) or upstream,
+        conditions=frozenset(entry.choice("dependencyConditions", word, _CONDITIONS) for word in conditions),
+    )
+
+
+def _split(activity_type: str, properties: Fields) -> tuple[Json, dict[str, tuple[Activity, ...]]]:
+    """Separates a container's own settings from the activities inside it."""
+    keys = _BODY_KEYS.get(activity_type, ())
+    settings = {key: value for key, value in properties.raw.items() if key not in keys}
+    bodies: dict[str, tuple[Activity, ...]] = {}
+    if activity_type == "Switch":
+        if "on" not in settings and "expression" in settings:
+            settings["on"] = settings.pop("expression")
+        settings["cases"] = []
+        for case in properties.objects("cases"):
+            value = "" if case.raw.get("value") is None else str(case.raw["value"])
+            settings["cases"].append(value)
+            bodies.setdefault(f"case:{value}", _activities(case, "activities"))
+    bodies.update((key, _activities(properties, key)) for key in keys)
+    return settings, bodies
+
+
+def _child(activity_type: str, settings: Json) -> str | None:
+    if activity_type == "ExecutePipeline" and isinstance(reference := settings.get("pipeline"), dict):
+        return static_name(reference.get("referenceName"))
+    return static_name(settings.get("pipelineId")) if activity_type == "InvokePipeline" else None

@@ -1,0 +1,38 @@
+"""What is wrong with a definition, and where."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from rerail.core.errors import RerailError
+
+Severity = Literal["error", "warning"]
+
+
+class Problem(BaseModel):
+    """One finding. Its `code` is stable and is explained in docs/check.md."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    severity: Severity
+    code: str
+    message: str
+    file: str
+    line: int
+    pipeline: str | None = None
+    activity: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class DefinitionError(RerailError):
+    """A definition that cannot be used."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__("\n".join(map(str, self.problems)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problems,)

@@ -1,0 +1,81 @@
+"""The types of parameters and variables, and other values that definitions write as text."""
+
+import json
+import math
+import re
+from typing import Any
+
+from pydantic_core import from_json
+
+PARAMETER_TYPES = {
+    **{name.lower(): name for name in ("String", "Int", "Float", "Bool", "Array", "Object", "SecureString")},
+    "integer": "Int",
+    "boolean": "Bool",
+}
+VARIABLE_TYPES = {
+    **{name.lower(): name for name in ("String", "Boolean", "Array", "Integer")},
+    "bool": "Boolean",
+    "int": "Integer",
+}
+
+# The Python types that each declared type holds, and how to ask for one. Real files keep arrays in Objects.
+_ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
+    "Int": ((int,), "a whole number"),
+    "Float": ((float, int), "a number"),
+    "Bool": ((bool,), "true or false"),
+    "Array": ((list,), 'a JSON array, such as ["a", "b"]'),
+    "Object": ((dict, list), 'a JSON object, such as {"key": "value"}'),
+}
+
+
+def is_secure_string(value: Any) -> bool:
+    return isinstance(value, dict) and str(value.get("type")).lower() == "securestring" and "value" in value
+
+
+def convert(value: Any, declared_type: str) -> Any:
+    """Gives a value from outside its declared type. The `ValueError` never quotes it: it may be secret."""
+    declared_type = PARAMETER_TYPES[declared_type.lower()]
+    if value is None or is_secure_string(value):
+        return value
+    if declared_type == "SecureString":
+        return {"type": "SecureString", "value": _text(value)}
+    if declared_type == "String":
+        return _text(value)
+    types, expected = _ACCEPTED[declared_type]
+    try:
+        converted = _parse(value.strip(), declared_type) if isinstance(value, str) else value
+        if declared_type == "Int" and isinstance(converted, float) and converted.is_integer():
+            converted = int(converted)
+        if type(converted) in types and (declared_type != "Float" or math.isfinite(converted)):
+            return float(converted) if declared_type == "Float" else converted
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(f"expected {expected}")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
+    return str(value)
+
+
+def _parse(text: str, declared_type: str) -> Any:
+    if declared_type == "Int":
+        return int(text)
+    if declared_type == "Float":
+        return float(text)
+    return from_json(text.lower() if declared_type == "Bool" else text, allow_inf_nan=False)
+
+
+def is_true(value: Any) -> bool:
+    """Reads a switch, which Microsoft's own samples also write as text."""
+    return value is True or (isinstance(value, str) and value.strip().lower() == "true")
+
+
+def parse_timespan(text: str) -> float:
+    """The seconds in `[d.]hh:mm:ss`. Raises `ValueError` for anything else."""
+    match = re.fullmatch(r"(?:(\d{1,8})\.)?(\d{1,4}):(\d\d?):(\d\d?(?:\.\d+)?)", str(text).strip())
+    if not match or float(match[3]) > 60 or float(match[4]) > 60:
+        raise ValueError("expected a timespan as [d.]hh:mm:ss, such as 0.12:00:00")
+    days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
