@@ -1,0 +1,215 @@
+"""From a syntax tree to closures. Each closure knows its place, and adds it to an error on the way out."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+from rerail.core.expressions import utf16
+from rerail.core.expressions.access import AbsentError, select
+from rerail.core.expressions.errors import ExpressionError, shorten
+from rerail.core.expressions.functions import Function, find_function
+from rerail.core.expressions.limits import check_items, check_length
+from rerail.core.expressions.parser import parse, starts_expression
+from rerail.core.expressions.reads import Read, reads_in, reads_of
+from rerail.core.expressions.scope import Scope
+from rerail.core.expressions.tree import Access, Call, Interpolation, Literal, Node, Span, Step
+from rerail.core.expressions.values import preview, wrong_type
+
+Evaluator: TypeAlias = Callable[[Scope], Any]
+# Turns an error that a function raised, and the function's arguments, into the error to report.
+_Blame: TypeAlias = Callable[[Exception, Sequence[Any]], ExpressionError]
+
+# A function can also be defeated by a value from the scope: one nested without end, an integer too
+# large for a float, half a surrogate pair.
+_FAILURES = (ExpressionError, RecursionError, OverflowError, UnicodeError)
+_MOST_VALUES_SHOWN = 8
+_MANY_ARGUMENTS = 10
+
+
+class Expression(NamedTuple):
+    """A compiled string value."""
+
+    text: str
+    tree: Node
+    evaluate: Evaluator
+    is_literal: bool
+    """There is no expression in the text, and `evaluate` gives it back unescaped."""
+    reads: tuple[Read, ...]
+    volatile: bool
+    """It uses the clock or chance, so the same reads may give another value."""
+
+
+@lru_cache(maxsize=16_384)
+def compile_expression(text: str) -> Expression:
+    """Compiles a whole JSON string value: `@expression`, text with `@{...}` in it, or plain text."""
+    source = utf16.well_formed(text)
+    tree = parse(source)
+    compiler = _Compiler(source)
+    evaluate = compiler.compile(tree)
+    is_literal = isinstance(tree, Literal) and not starts_expression(text)
+    reads = tuple(dict.fromkeys(reads_in(tree)))
+    return Expression(source, tree, evaluate, is_literal, reads, compiler.volatile)
+
+
+class _Compiler:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.volatile = False
+
+    def compile(self, node: Node) -> Evaluator:
+        if isinstance(node, Literal):
+            value = node.value
+            return lambda scope: value
+        if isinstance(node, Access):
+            return self.access(node)
+        if isinstance(node, Interpolation):
+            parts = [self.compile(part) for part in node.parts]
+            return _apply(find_function("concat").load(), parts, self.blame(node.span, node.parts))
+        return self.call(node)
+
+    def call(self, node: Call) -> Evaluator:
+        function = self.function(node)
+        run = function.load()
+        arguments = [self.compile(argument) for argument in node.arguments]
+        if function.lazy:
+            for index in range(function.conditions):
+                arguments[index] = self.condition(function, node.arguments[index], arguments[index])
+            lazy: Evaluator = run(*arguments)
+            return lazy
+        self.volatile |= function.volatile
+        prefix = "" if function.is_reference else f"the function '{function.name}' failed: "
+        blame = self.blame(node.span, node.arguments, prefix)
+        if function.is_reference or function.volatile:
+            return _apply_in_scope(run, node.arguments, arguments, blame)
+        return _apply(run, arguments, blame)
+
+    def function(self, node: Call) -> Function:
+        start = node.span[0]
+        span = (start, start + len(node.name))
+        try:
+            function = find_function(node.name)
+            span = node.span
+            function.check_count(len(node.arguments))
+        except ExpressionError as error:
+            raise error.at(self.text, span) from None
+        return function
+
+    def condition(self, function: Function, node: Node, evaluate: Evaluator) -> Evaluator:
+        def checked(scope: Scope) -> Any:
+            value = evaluate(scope)
+            if value is True or value is False:
+                return value
+            error = wrong_type(f"a condition of '{function.name}'", "a boolean", value)
+            raise error.at(self.text, node.span, self.show([node], [value]))
+
+        return checked
+
+    def access(self, node: Access) -> Evaluator:
+        target = self.compile(node.target)
+        steps = [
+            (step.key.value if isinstance(step.key, Literal) else None, self.compile(step.key), step)
+            for step in node.steps
+        ]
+
+        def evaluate(scope: Scope) -> Any:
+            value = target(scope)
+            for name, key_of, step in steps:
+                if type(value) is dict and name in value:
+                    value = value[name]
+                elif value is None and step.null_safe:
+                    return None
+                else:
+                    key = key_of(scope)
+                    try:
+                        value = select(value, key, step.null_safe)
+                    except ExpressionError as error:
+                        raise self.blame_step(error, node, step, value, key) from None
+            return value
+
+        return evaluate
+
+    def blame_step(self, error: ExpressionError, node: Access, step: Step, value: Any, key: Any) -> Exception:
+        if isinstance(error, AbsentError) and len(reads := reads_of(node)) == 1:
+            error.missing = reads[0]
+        container = (self.source((node.span[0], step.span[0])), preview(value))
+        return error.at(self.text, step.span, (container, *self.show([step.key], [key])))
+
+    def blame(self, span: Span, nodes: Sequence[Node], prefix: str = "") -> _Blame:
+        def placed(cause: Exception, values: Sequence[Any]) -> ExpressionError:
+            if not isinstance(cause, ExpressionError):
+                cause = ExpressionError("a value is too large, too deeply nested or not valid Unicode.")
+            if not cause.text:
+                cause.reason = prefix + cause.reason
+            return cause.at(self.text, span, self.show(nodes, values))
+
+        return placed
+
+    def show(self, nodes: Sequence[Node], values: Sequence[Any]) -> tuple[tuple[str, str], ...]:
+        """The values that cannot be read off the expression itself."""
+        computed = [pair for pair in zip(nodes, values, strict=False) if not isinstance(pair[0], Literal)]
+        return tuple(
+            (self.source(node.span), preview(value)) for node, value in computed[:_MOST_VALUES_SHOWN]
+        )
+
+    def source(self, span: Span) -> str:
+        return shorten(" ".join(self.text[span[0] : span[1]].split()), 80)
+
+
+def _apply(run: Callable[..., Any], arguments: Sequence[Evaluator], blame: _Blame) -> Evaluator:
+    """The closure for an ordinary call. Most have one or two arguments, and are twice as fast with no list."""
+
+    def unary(scope: Scope) -> Any:
+        value = first(scope)
+        try:
+            return run(value)
+        except _FAILURES as error:
+            raise blame(error, [value]) from None
+
+    def binary(scope: Scope) -> Any:
+        left, right = first(scope), last(scope)
+        try:
+            return run(left, right)
+        except _FAILURES as error:
+            raise blame(error, [left, right]) from None
+
+    def variadic(scope: Scope) -> Any:
+        values = _gather(arguments, scope, blame) if many else [argument(scope) for argument in arguments]
+        try:
+            return run(*values)
+        except _FAILURES as error:
+            raise blame(error, values) from None
+
+    first, last, many = arguments[0], arguments[-1], len(arguments) > _MANY_ARGUMENTS
+    return {1: unary, 2: binary}.get(len(arguments), variadic)
+
+
+def _gather(arguments: Sequence[Evaluator], scope: Scope, blame: _Blame) -> list[Any]:
+    """Evaluates many arguments, and stops before they fill the memory between them."""
+    values, characters, items = [], 0, 0
+    for argument in arguments:
+        values.append(value := argument(scope))
+        try:
+            if isinstance(value, str):
+                check_length(characters := characters + len(value))
+            elif isinstance(value, list):
+                check_items(items := items + len(value))
+        except ExpressionError as error:
+            raise blame(error, values) from None
+    return values
+
+
+def _apply_in_scope(
+    run: Callable[..., Any], nodes: Sequence[Node], arguments: Sequence[Evaluator], blame: _Blame
+) -> Evaluator:
+    """The closure for a call that takes the scope. Nearly all of these have only literals as arguments."""
+    literals = tuple(node.value for node in nodes if isinstance(node, Literal))
+    constant = len(literals) == len(nodes)
+
+    def evaluate(scope: Scope) -> Any:
+        values = literals if constant else [argument(scope) for argument in arguments]
+        try:
+            return run(scope, *values) if values else run(scope)
+        except _FAILURES as error:
+            raise blame(error, values) from None
+
+    return evaluate

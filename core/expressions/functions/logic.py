@@ -1,0 +1,79 @@
+"""Conditions and comparisons."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+from unicodedata import combining, normalize
+
+from rerail.core.expressions.errors import ExpressionError
+from rerail.core.expressions.scope import Scope
+from rerail.core.expressions.values import identity, type_name
+
+_Lazy: TypeAlias = Callable[[Scope], Any]
+
+_NUMBERS = (int, float)
+# Unicode's default collation, as far as ASCII goes. Control characters do not count.
+_ASCII_ORDER = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
+_RANKS = dict.fromkeys(range(128)) | {ord(character): rank for rank, character in enumerate(_ASCII_ORDER)}
+_BASE_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "ł": "l"})
+
+
+def choose(condition: _Lazy, when_true: _Lazy, when_false: _Lazy) -> _Lazy:
+    return lambda scope: when_true(scope) if condition(scope) else when_false(scope)
+
+
+def both(left: _Lazy, right: _Lazy) -> _Lazy:
+    return lambda scope: left(scope) and right(scope)
+
+
+def either(left: _Lazy, right: _Lazy) -> _Lazy:
+    return lambda scope: left(scope) or right(scope)
+
+
+def negate(condition: _Lazy) -> _Lazy:
+    return lambda scope: not condition(scope)
+
+
+def coalesce(*choices: _Lazy) -> _Lazy:
+    def first_not_null(scope: Scope) -> Any:
+        for choice in choices:
+            if (value := choice(scope)) is not None:
+                return value
+        return None
+
+    return first_not_null
+
+
+def equals(left: Any, right: Any) -> bool:
+    if type(left) is not type(right) and type(left) in _NUMBERS and type(right) in _NUMBERS:
+        return float(left) == float(right)
+    return left == right and (isinstance(left, str) or identity(left) == identity(right))
+
+
+def _comparison(holds: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
+    def compare(left: Any, right: Any) -> bool:
+        if type(left) in _NUMBERS and type(right) in _NUMBERS:
+            return holds(left, right) if type(left) is type(right) else holds(float(left), float(right))
+        if isinstance(left, str) and isinstance(right, str):
+            return holds(_collation_key(left), _collation_key(right))
+        found = f"{type_name(left)} and {type_name(right)}"
+        raise ExpressionError(f"the values must be two numbers or two strings, not {found}.")
+
+    return compare
+
+
+def _collation_key(text: str) -> tuple[str, str, str]:
+    """Orders as a dictionary does: by letters, then by accents, then with lower case first."""
+    if text.isascii():
+        folded = text.lower()
+        return folded.translate(_RANKS), folded, text.swapcase()
+    text = normalize("NFD", text)
+    folded = text.casefold()
+    accents = {ord(character): None for character in set(folded) if combining(character)}
+    return folded.translate(_BASE_LETTERS).translate(_RANKS | accents), folded, text.swapcase()
+
+
+greater = _comparison(operator.gt)
+greater_or_equals = _comparison(operator.ge)
+less = _comparison(operator.lt)
+less_or_equals = _comparison(operator.le)

@@ -1,0 +1,89 @@
+"""JSON as leniently as Azure reads it: what is not standard is respelled, for Python's own decoder."""
+
+import json
+import re
+from math import isfinite
+from typing import Any
+
+from rerail.core.expressions import utf16
+from rerail.core.expressions.errors import ExpressionError
+from rerail.core.expressions.limits import MAX_DEPTH, check_depth, check_size
+
+_GAP = r"\s++|/\*.*?(?:\*/|\Z)|//[^\n]*+"
+_TOKEN = rf"""(?xs)
+    (?P<string>"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?)
+  | (?P<gap>{_GAP}|,(?=(?>{_GAP})*+[\]}}]))
+  | (?P<key>[\w$]++(?=\s*+:))
+  | (?P<word>[\w$.+-]+)"""
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_CLOSERS = {"[": "]", "{": "}"}
+_RESPELLED_IN_STRINGS = {"\\'": "'", '"': '\\"', "'": "'"}
+
+
+def _finite(text: str) -> float:
+    if not isfinite(number := float(text)):
+        raise ExpressionError("the JSON holds a number that is not finite.")
+    return number
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
+
+
+def read_json(text: str) -> Any:
+    """The first value in `text`, or null if there is none."""
+    try:
+        value = _decode(text)
+    except RecursionError:
+        check_depth(MAX_DEPTH + 1)
+        raise
+    except ValueError as error:
+        raise ExpressionError(f"the text is not valid JSON{_cause(error)}.") from None
+    if len(text) > 2 * MAX_DEPTH:
+        check_size(value)
+    if _ESCAPED_SURROGATE.search(text):
+        return json.loads(utf16.well_formed(json.dumps(value, ensure_ascii=False)))
+    return value
+
+
+def _cause(error: ValueError) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return ""
+    return f" ({error.msg.removesuffix(' at').lower()} near character {error.pos + 1})"
+
+
+def _decode(text: str) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError:
+        standard = re.sub(_TOKEN, _respell, text).lstrip()
+    if not standard:
+        return None
+    # Whatever follows the first value is ignored, so a spare closer does no harm and a missing one is made good.
+    value, end = _DECODER.raw_decode(standard + _CLOSERS.get(standard[0], ""))
+    if not isinstance(value, str | list | dict) and standard[end : end + 1] not in " ,]})":
+        raise json.JSONDecodeError("Unexpected character", standard, end)
+    return value
+
+
+def _respell(found: re.Match[str]) -> str:
+    token = found[0]
+    if found.lastgroup == "gap":
+        return " " * len(token)
+    if found.lastgroup == "key":
+        return f'"{token}"'
+    return _respell_word(token) if found.lastgroup == "word" else _respell_string(token)
+
+
+def _respell_string(token: str) -> str:
+    if len(token) < 2 or token[-1] != token[0] or "'" not in token:
+        return token
+    inner = re.sub(r'\\.|"', lambda found: _RESPELLED_IN_STRINGS.get(found[0], found[0]), token[1:-1])
+    return f'"{inner}"'
+
+
+def _respell_word(word: str) -> str:
+    if re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|0[0-7]{1,22}", word):
+        return str(int(word, 16 if word[1] in "xX" else 8))
+    if re.fullmatch(r"-?(?:[0-9]++\.|\.[0-9]++)(?:[eE][+-]?[0-9]+)?", word):
+        return repr(_finite(word))
+    return "null" if word == "undefined" else word
