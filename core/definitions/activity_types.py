@@ -21,12 +21,13 @@ REQUIRED_SETTINGS = {
 
 _OTHERS = """
     Approval AzureDataExplorerCommand AzureFunctionActivity AzureMLBatchExecution AzureMLExecutePipeline
-    AzureMLUpdateResource Copy Custom DataLakeAnalyticsU-SQL DatabricksJob DatabricksNotebook DatabricksSparkJar
-    DatabricksSparkPython Delete ExecuteDataFlow ExecuteSSISPackage ExecuteWranglingDataflow
-    FabricSparkJobDefinition Fail GetMetadata HDInsightHive HDInsightMapReduce HDInsightPig HDInsightSpark
-    HDInsightStreaming InvokeCopyJob InvokePipeline KustoQueryLanguage Lookup MicrosoftTeams Office365Email
-    Office365Outlook PBISemanticModelRefresh RefreshDataflow Script SparkJob SqlPoolStoredProcedure
-    SqlServerStoredProcedure SynapseNotebook Teams TridentNotebook Validation WebActivity WebHook
+    AzureMLUpdateResource Copy Custom DataLakeAnalyticsU-SQL DatabricksJob DatabricksNotebook
+    DatabricksSparkJar DatabricksSparkPython Delete ExecuteDataFlow ExecuteSSISPackage
+    ExecuteWranglingDataflow FabricSparkJobDefinition Fail GetMetadata HDInsightHive HDInsightMapReduce
+    HDInsightPig HDInsightSpark HDInsightStreaming InvokeCopyJob InvokePipeline KustoQueryLanguage Lookup
+    MicrosoftTeams Office365Email Office365Outlook PBISemanticModelRefresh RefreshDataflow Script SparkJob
+    SqlPoolStoredProcedure SqlServerStoredProcedure SynapseNotebook Teams TridentNotebook Validation
+    WebActivity WebHook
 """
 
 KNOWN_TYPES = Names((name, name) for name in (*REQUIRED_SETTINGS, *_OTHERS.split()))

@@ -18,6 +18,14 @@ R = TypeVar("R", bound=Located)
 Product = Literal["adf", "synapse", "fabric"]
 Kind = Literal["pipeline", "dataset", "linked service", "trigger"]
 
+KINDS: dict[str, Kind] = {
+    "pipeline": "pipeline",
+    "dataset": "dataset",
+    "linkedservice": "linked service",
+    "trigger": "trigger",
+}
+"""By folder name or ARM type, in lower case and in the singular."""
+
 _PARSERS = {
     "dataset": parsing.parse_dataset,
     "linked service": parsing.parse_linked_service,
@@ -64,7 +72,8 @@ class Contents:
     entries: list[Entry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     global_parameters: Json = field(default_factory=dict, repr=False)
-    library_variables: Json = field(default_factory=dict, repr=False)
+    libraries: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
+    """The values in Fabric's variable libraries, by library and variable name in lower case."""
     secrets: set[str] = field(default_factory=set, repr=False)
     placeholders: dict[Place, list[str]] = field(default_factory=dict)
 
@@ -111,15 +120,14 @@ class Definitions:
         self.name = contents.name
         self.kind = contents.kind
         self.global_parameters: Mapping[str, Any] = contents.global_parameters
-        self.library_variables: Mapping[str, Any] = contents.library_variables
         self.secrets = frozenset(contents.secrets)
         """The text of a template's secure parameters, and text computed from them."""
         self.sources = sources
         self.only_file = only_file
-        """The one pipeline file that was opened. The rest of its factory can be reached, but is not listed."""
+        """The one pipeline file that was opened. Other pipelines can be called, but are not listed."""
         self._contents = contents
         earlier = {(entry.kind, entry.name): entry for entry in previous.entries} if previous else {}
-        self.entries = [
+        self.entries: list[Entry] = [
             known if (known := earlier.get((entry.kind, entry.name))) and known == entry else entry
             for entry in contents.entries
         ]
@@ -135,6 +143,10 @@ class Definitions:
     def pipeline_names(self) -> list[str]:
         """In alphabetical order, unreadable ones included. No pipeline is parsed for this."""
         return list(self.pipelines.listed)
+
+    def resources(self, kind: Kind) -> Resources[Any]:
+        every: tuple[Resources[Any], ...] = self.pipelines, self.datasets, self.linked_services, self.triggers
+        return next(resources for resources in every if resources.kind == kind)
 
     def pipeline_name(self, name_or_id: str) -> str | None:
         """The declared name of the pipeline that is meant, if there is one."""
@@ -155,6 +167,17 @@ class Definitions:
         outcomes = (entry.outcome for entry in self.entries if self.only_file in (None, entry.place.file))
         general = (problem for problem in self._contents.problems if self.only_file in (None, problem.file))
         return (*general, *(outcome for outcome in outcomes if isinstance(outcome, Problem)))
+
+    @cached_property
+    def library_variables(self) -> Mapping[str, Any]:
+        """The values in Fabric's variable libraries, under the names that the pipelines give them."""
+        pipelines = map(self.pipelines.get, self.pipelines.entries) if self._contents.libraries else ()
+        return {name: value for p in pipelines if p for name, value in self.library_variables_of(p).items()}
+
+    def library_variables_of(self, pipeline: Pipeline) -> Json:
+        """The same for one pipeline, since two may give one name to different variables."""
+        values = self._contents.libraries
+        return {alias: values[key] for alias, key in pipeline.library_variables.items() if key in values}
 
     def placeholders(self, definition: Located) -> list[str]:
         """The template parameters that have no value and stand in an activity's or resource's settings."""

@@ -42,7 +42,7 @@ def find_layout(path: Path) -> Layout:
 
 
 def listing(folder: Path) -> tuple[list[str], list[str]]:
-    """The names of a folder's subfolders and JSON files, without hidden ones. Pipes and devices are left out."""
+    """The names of a folder's subfolders and regular JSON files, without hidden ones."""
     folders, files = [], []
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:

@@ -18,9 +18,8 @@ def read_workspace(sources: Sources, files: list[str]) -> Contents:
             continue
         try:
             for variable in _fields(sources, file).objects("variables"):
-                contents.library_variables[f"{name}/{variable.text('name', 'A variable')}"] = (
-                    variable.raw.get("value")
-                )
+                key = name.lower(), variable.text("name", "A variable").lower()
+                contents.libraries[key] = variable.raw.get("value")
         except DefinitionError as error:
             contents.problems += error.problems
     return contents

@@ -5,18 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from rerail.core.definitions.catalog import Contents, Entry, Kind
+from rerail.core.definitions.catalog import KINDS, Contents, Entry, Kind
 from rerail.core.definitions.discovery import listing, walk
 from rerail.core.definitions.parsing import Fields, parse_global_parameters
 from rerail.core.definitions.problems import DefinitionError
 from rerail.core.definitions.source import Place, Source, Sources
-
-KINDS: dict[str, Kind] = {
-    "pipeline": "pipeline",
-    "dataset": "dataset",
-    "linkedservice": "linked service",
-    "trigger": "trigger",
-}
 
 _SYNAPSE_FOLDERS = frozenset({"notebook", "sqlscript", "sqlpool", "sparkjobdefinition", "kqlscript"})
 _SYNAPSE_SERVICE = "-WorkspaceDefault"
@@ -64,7 +57,7 @@ def _name_in(source: Source) -> str:
 
 
 def _read_factory(files: list[Source], contents: Contents) -> None:
-    """A repository that was connected to several factories has a file for each. The first with values counts."""
+    """There is a file for each factory that was ever connected. The first with values counts."""
     chosen: Source | None = None
     for source in files:
         try:

@@ -14,7 +14,7 @@ from rerail.core.definitions.source import Sources
 
 
 def find_root(path: Path | str) -> Path:
-    """The folder that holds the factory's rerail.toml and state. Raises `UsageError` if there is no factory."""
+    """The folder for the factory's rerail.toml and state. Raises `UsageError` if there is no factory."""
     return find_layout(Path(path)).root
 
 
@@ -43,11 +43,13 @@ def _read(layout: Layout, sources: Sources, template_values: Mapping[str, Any]) 
         return read_workspace(sources, files)
     if layout.format == "files":
         return read_pipeline_files(sources, files)
-    raise NotImplementedError(template_values)
+    from rerail.core.definitions.arm.reader import read_templates
+
+    return read_templates(sources, files, template_values)
 
 
 def _settle_duplicates(contents: Contents, only_file: str | None) -> None:
-    """Of several files with one name, the one that was opened or is named after it counts; failing that, none."""
+    """Where files share a name, the one that was opened or is named after it counts; else none does."""
     by_name: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in contents.entries:
         by_name[entry.kind, entry.name.lower()].append(entry)

@@ -3,6 +3,7 @@
 Settings stay JSON, because any of them may be an expression. Nothing here may be changed: snapshots share it.
 """
 
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -109,6 +110,8 @@ class Pipeline(Located):
     variables: Names[Variable]
     activities: tuple[Activity, ...]
     concurrency: int | None
+    library_variables: dict[str, tuple[str, str]]
+    """For each name that expressions use, the Fabric library and variable that it means, in lower case."""
 
     def walk(self) -> Iterator[Activity]:
         """Every activity at any depth, in the order of the file."""
@@ -137,3 +140,12 @@ class Trigger(Located):
     settings: Json
     pipelines: tuple[tuple[str, Json], ...]
     """The name of each pipeline that it starts, with the parameters as written."""
+
+
+def parse_timespan(text: str) -> float:
+    """The seconds in `[d.]hh:mm:ss`. Raises `ValueError` for anything else."""
+    match = re.fullmatch(r"(?:(\d{1,8})\.)?(\d{1,4}):(\d\d?):(\d\d?(?:\.\d+)?)", str(text).strip())
+    if not match or float(match[3]) > 60 or float(match[4]) > 60:
+        raise ValueError("expected a timespan as [d.]hh:mm:ss, such as 0.12:00:00")
+    days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

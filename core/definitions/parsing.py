@@ -98,6 +98,7 @@ def parse_pipeline(name: str, resource: Fields, logical_id: str | None = None) -
         variables=_declarations(properties.object("variables"), Variable, VARIABLE_TYPES),
         activities=_activities(properties, "activities"),
         concurrency=_concurrency(properties),
+        library_variables=_library_variables(properties.object("libraryVariables")),
     )
 
 
@@ -186,6 +187,13 @@ def _concurrency(properties: Fields) -> int | None:
         if (limit or 0) >= 0:
             return limit or None
     raise properties.place.at("concurrency").error("'concurrency' must be a positive whole number.")
+
+
+def _library_variables(declared: Fields) -> dict[str, tuple[str, str]]:
+    return {
+        alias: (target.optional_text("libraryName").lower(), target.optional_text("variableName").lower())
+        for alias, target in zip(declared.raw, map(declared.object, declared.raw), strict=True)
+    }
 
 
 def _parameters(properties: Fields) -> Names[Parameter]:

@@ -18,6 +18,7 @@ MAX_NESTING = 200  # The JSON parser's own limit.
 Keys = tuple[str | int, ...]
 
 _BETWEEN_TOKENS = re.compile(r"[\s,:]*")
+_ARM_SCHEMA = re.compile(r"[dD]eployment(Template|Parameters)\.json")
 _DECODER = json.JSONDecoder()
 
 
@@ -33,7 +34,7 @@ class Source:
     @cached_property
     def text(self) -> str:
         text = self._decoded()
-        return _without_template_liberties(text) if "deploymentTemplate.json" in text[:4096] else text
+        return _without_template_liberties(text) if _ARM_SCHEMA.search(text, 0, 4096) else text
 
     @cached_property
     def value(self) -> Any:
@@ -109,7 +110,7 @@ class Source:
 
 
 def _without_template_liberties(text: str) -> str:
-    """ARM allows comments and strings of several lines. This makes JSON of them and keeps the line numbers."""
+    """Makes JSON of the comments and multi-line strings that ARM allows, keeping the line numbers."""
 
     def plain(match: re.Match[str]) -> str:
         ordinary, string, comment = match.groups("")

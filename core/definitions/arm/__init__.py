@@ -1,0 +1,1 @@
+"""ARM templates: their `[...]` expression language and the factory resources in them."""

@@ -1,0 +1,169 @@
+"""Finds the factory's resources in one template, however deeply they are nested."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
+
+from rerail.core.definitions.arm.scope import Scope, Secret, Tally
+from rerail.core.definitions.catalog import KINDS, Contents, Entry, Kind
+from rerail.core.definitions.parsing import Fields, parse_global_parameters
+from rerail.core.definitions.problems import DefinitionError
+from rerail.core.definitions.source import MAX_NESTING, Keys, Place, Source
+from rerail.core.definitions.values import is_secure_string
+
+_PROVIDERS = ("microsoft.datafactory/factories", "microsoft.synapse/workspaces")
+_ACTIVITY_LISTS = ("activities", "ifTrueActivities", "ifFalseActivities", "defaultActivities")
+
+
+class Template:
+    """Reads one template file. Its entries are kept apart, as other templates may use the same names."""
+
+    def __init__(self, source: Source, contents: Contents) -> None:
+        self.source = source
+        self.entries: list[Entry] = []
+        self.tally = Tally()
+        self.title = PurePosixPath(source.file).stem
+        self.parameter_names: list[str] = []
+        self.unset: dict[str, Place] = {}
+        """The parameters without a value that pipelines or datasets use as settings."""
+        self._contents = contents
+
+    def read(self, values: Mapping[str, Any]) -> None:
+        with self._reporting(Place(self.source)):
+            template = Fields(self.source.value, Place(self.source))
+            self.parameter_names = list(template.object("parameters").raw)
+            supplied = {name: partial(values.get, name) for name in values}
+            self._read_all(template, Scope(template, supplied, self.tally), "")
+
+    def _read_all(self, owner: Fields, scope: Scope, parent_type: str) -> None:
+        if isinstance(owner.raw.get("resources"), dict):  # Bicep names its resources.
+            resources = [owner.object("resources").object(name) for name in owner.raw["resources"]]
+        else:
+            resources = list(owner.objects("resources"))
+        for resource in resources:
+            with self._reporting(resource.place):
+                loop = resource.object("copy")
+                for _ in scope.copies(loop, resource.raw) if loop.raw else [None]:
+                    with self._reporting(resource.place):
+                        self._read_one(resource, scope, parent_type)
+
+    def _read_one(self, resource: Fields, scope: Scope, parent_type: str) -> None:
+        resource_type = resource.optional_text("type").lower()
+        if "." not in resource_type:
+            resource_type = f"{parent_type or _PROVIDERS[0]}/{resource_type}"
+        nested = resource_type == "microsoft.resources/deployments"
+        if not (nested or resource_type.startswith(_PROVIDERS)) or not self._is_deployed(resource, scope):
+            return
+        if nested:
+            self._read_deployment(resource.object("properties"), scope)
+            return
+        if resource_type.startswith(_PROVIDERS[1]):
+            self._contents.kind = "synapse"
+        elif resource.optional_text("type") == "pipelines" and not parent_type:
+            self._contents.kind = "fabric"
+        role = resource_type.rpartition("/")[2]
+        name = str(scope.render(resource.text("name", "A resource"), resource.place.at("name")))
+        if resource_type in _PROVIDERS:
+            self._name_factory(name)
+            self._read_global_parameters(resource.object("properties"), "globalParameters", scope)
+            self._read_all(resource, scope, resource_type)
+        elif role == "globalparameters":
+            self._read_global_parameters(resource, "properties", scope)
+        elif kind := KINDS.get(role.removesuffix("s")):
+            factory, _, name = name.rpartition("/")
+            self._name_factory(factory)
+            self.entries.append(self._entry(kind, name, resource, scope))
+
+    def _is_deployed(self, resource: Fields, scope: Scope) -> bool:
+        before = len(self.tally.missing)
+        condition = scope.render(resource.raw.get("condition", True), resource.place.at("condition"))
+        return not resource.raw.get("existing") and (bool(condition) or len(self.tally.missing) > before)
+
+    def _name_factory(self, name: str) -> None:
+        if name and name not in self.tally.declared_at:
+            self._contents.name = name
+
+    def _read_deployment(self, deployment: Fields, outer: Scope) -> None:
+        if "template" not in deployment.raw:
+            message = (
+                "A linked template is not fetched. Open the folder that holds the templates it links to."
+            )
+            self._contents.problems.append(deployment.place.problem("warning", "linked-template", message))
+            return
+        template = deployment.object("template")
+        options = deployment.object("expressionEvaluationOptions")
+        default = "inner" if "languageVersion" in self.source.value else "outer"
+        scope = outer
+        if (options.optional_text("scope") or default).lower() == "inner":
+            scope = Scope(template, _arguments(deployment.object("parameters"), outer), self.tally)
+        self._read_all(template, scope, "")
+
+    def _read_global_parameters(self, owner: Fields, key: str, scope: Scope) -> None:
+        place = owner.place.at(key)
+        declared = _plain(scope.render(owner.raw.get(key) or {}, place), place)
+        self._contents.global_parameters.update(parse_global_parameters(Fields(declared, place)))
+
+    def _entry(self, kind: Kind, name: str, resource: Fields, scope: Scope) -> Entry:
+        place = resource.place
+        self.tally.gaps.clear()
+        try:
+            properties = scope.render(resource.raw.get("properties") or {}, place.at("properties"))
+            raw = {"name": name, "properties": _plain(properties, place)}
+        except DefinitionError as error:
+            return Entry(kind, name, place, {"name": name}, fault=error.problems[0])
+        for keys, missing in self.tally.gaps:
+            if keys[: len(place.keys)] != place.keys:
+                continue
+            known = self._contents.placeholders.setdefault(_owner(keys, place), [])
+            known += [name for name in missing if name not in known]
+            if kind in ("pipeline", "dataset"):
+                self.unset.update(
+                    (n, self.tally.declared_at[n]) for n in missing if n in self.tally.declared_at
+                )
+        return Entry(kind, name, place, raw)
+
+    @contextmanager
+    def _reporting(self, place: Place) -> Iterator[None]:
+        """Turns an error into a problem, so that it costs only the resource that has it."""
+        try:
+            yield
+        except DefinitionError as error:
+            self._contents.problems += error.problems
+        except RecursionError:
+            message = "The template's expressions nest too deeply, or a function calls itself."
+            self._contents.problems.append(place.problem("error", "too-large", message))
+
+
+def _arguments(given: Fields, outer: Scope) -> dict[str, Callable[[], Any]]:
+    def value_of(name: str) -> Any:
+        argument = outer.render(given.raw[name], given.place.at(name))
+        return argument.get("value") if isinstance(argument, dict) else None
+
+    return {name: partial(value_of, name) for name in given.raw}
+
+
+def _owner(keys: Keys, resource: Place) -> Place:
+    """The innermost activity that the keys lead through, or else the resource."""
+    for end in range(len(keys), len(resource.keys) + 1, -1):
+        if keys[end - 2] in _ACTIVITY_LISTS and isinstance(keys[end - 1], int):
+            return Place(resource.source, keys[:end])
+    return resource
+
+
+def _plain(value: Any, place: Place, depth: int = 0, may_wrap: bool = True) -> Any:
+    """A copy that shares nothing with other resources, in which each secret value is a SecureString."""
+    if depth > MAX_NESTING:
+        raise place.error(f"The resource nests deeper than {MAX_NESTING} levels.", "too-large")
+    if isinstance(value, list):
+        return [_plain(item, place, depth + 1) for item in value]
+    if isinstance(value, dict):
+        keeps_text = is_secure_string(value) or value.get("type") == "Expression"
+        return {
+            key: _plain(item, place, depth + 1, not keeps_text and key not in ("name", "referenceName"))
+            for key, item in value.items()
+        }
+    if isinstance(value, Secret) and may_wrap and not value.startswith("@") and "@{" not in value:
+        return {"type": "SecureString", "value": str(value)}
+    return str(value) if isinstance(value, str) else value

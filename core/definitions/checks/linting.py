@@ -1,0 +1,78 @@
+"""Runs every rule, and leaves out what the user has silenced."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from rerail.core.definitions.checks import azure, calls, reads, secrets, traps, types
+from rerail.core.definitions.checks.blocking import Target, blocking_problems
+from rerail.core.definitions.checks.survey import Survey
+from rerail.core.definitions.problems import Problem
+
+_PIPELINE_RULES = (azure.pipeline_limits, types.defaults, reads.global_parameters, secrets.exposure)
+_STEP_RULES = (
+    azure.nesting,
+    azure.activity_limits,
+    azure.until_extensions,
+    azure.incomplete,
+    calls.child_pipelines,
+    calls.dataset_arguments,
+    reads.activity_reads,
+    reads.context_reads,
+    traps.parallel_variable,
+    traps.all_must_fail,
+    traps.endless_until,
+    traps.self_cancel,
+    types.fixed_settings,
+    types.setting_types,
+    types.function_arguments,
+)
+_IN_DESCRIPTION = re.compile(r"rerail:\s*ignore\s+([\w*-]+(?:\s*,\s*[\w*-]+)*)", re.IGNORECASE)
+
+
+def lint(survey: Survey, ignore: Sequence[str]) -> Iterator[Problem]:
+    definitions = survey.definitions
+    listed: list[Target] = [
+        (entry.kind, entry.name)
+        for entry in reversed(definitions.entries)
+        if definitions.only_file in (None, entry.place.file)
+    ]
+    yield from blocking_problems(survey, listed)
+    advice = []
+    for problem in definitions.problems:
+        if problem.severity == "error":
+            yield problem
+        else:
+            advice.append(problem)
+    for outline in filter(None, map(survey.outline, definitions.pipeline_names)):
+        advice += (problem for rule in _PIPELINE_RULES for problem in rule(outline))
+        advice += (problem for step in outline.steps for rule in _STEP_RULES for problem in rule(step))
+    yield from (problem for problem in advice if not _is_silenced(problem, survey, ignore))
+
+
+def _is_silenced(problem: Problem, survey: Survey, ignore: Sequence[str]) -> bool:
+    for entry in (*ignore, *_ignored_in_descriptions(problem, survey)):
+        code, _, where = entry.partition(":")
+        pipeline, _, activity = where.partition("/")
+        pairs = (code, problem.code), (pipeline, problem.pipeline), (activity, problem.activity)
+        if all(_matches(pattern.strip() or "*", name or "") for pattern, name in pairs):
+            return True
+    return False
+
+
+def _ignored_in_descriptions(problem: Problem, survey: Survey) -> list[str]:
+    """The codes named by the pipeline, the activity or a container around it."""
+    outline = survey.outline(problem.pipeline)
+    if outline is None:
+        return []
+    step = outline.named.get(problem.activity or "")
+    owners = (
+        (outline.pipeline, *(each.activity for each in (step, *step.around))) if step else (outline.pipeline,)
+    )
+    lists = _IN_DESCRIPTION.findall("\n.".join(owner.description for owner in owners))
+    return [code for codes in lists for code in codes.split(",")]
+
+
+def _matches(pattern: str, name: str) -> bool:
+    """Only `*` is a wildcard: brackets and question marks are common in names."""
+    return fnmatchcase(name.lower(), re.sub(r"[\[?]", r"[\g<0>]", pattern.lower()))

@@ -1,0 +1,219 @@
+"""What the rules need to know about a factory, worked out once for all of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.graph import Graph
+from rerail.core.definitions.models import Activity, Pipeline
+from rerail.core.definitions.parsing import static_name
+from rerail.core.definitions.problems import Problem, Severity
+from rerail.core.definitions.references import Reference, references_in
+from rerail.core.definitions.source import Keys
+from rerail.core.definitions.values import is_true
+from rerail.core.errors import did_you_mean
+from rerail.core.expressions import (
+    Expression,
+    ExpressionError,
+    Read,
+    compile_expression,
+    expressions_in,
+    walk,
+)
+from rerail.core.expressions.reads import reads_of
+from rerail.core.expressions.tree import Access, Call, Literal
+from rerail.core.names import Names
+
+SETTINGS = "typeProperties"
+
+_EVALUATED_BESIDE_SETTINGS = (
+    *("policy", "inputs", "outputs", "linkedServiceName"),
+    *("linkedService", "connectionSettings", "externalReferences", "sqlPool"),
+)
+_MOST_NAMES_SEARCHED = 20_000
+_SHORT_CIRCUITS = ("if", "and", "or", "coalesce")
+
+
+class Use(NamedTuple):
+    """One read by one expression."""
+
+    read: Read
+    keys: Keys
+    expression: Expression
+
+    def severity(self, steps_after: int) -> Severity | None:
+        """How sure a failure is, if the property with that many steps after it does not exist."""
+        found: Severity | None = None
+        for node in walk(self.expression.tree):
+            if isinstance(node, Access) and self.read in reads_of(node):
+                fixed = next((n for n, step in enumerate(node.steps) if type(step.key) is not Literal), None)
+                if any(step.null_safe for step in node.steps[:fixed][::-1][steps_after:][:1]):
+                    continue
+                if not is_conditional(self.expression, node):
+                    return "error"
+                found = "warning"
+        return found
+
+
+def is_conditional(expression: Expression, part: Access | Call) -> bool:
+    """Whether the part lies in an argument that may never be evaluated."""
+    return any(
+        isinstance(node, Call)
+        and node.name.lower() in _SHORT_CIRCUITS
+        and node.arguments[0].span[1] <= part.span[0] < node.span[1]
+        for node in walk(expression.tree)
+    )
+
+
+class Dynamic:
+    """The expressions in some JSON."""
+
+    def __init__(self, document: Any) -> None:
+        self.document = document
+        self.expressions: dict[Keys, Expression] = {}
+        self.errors: dict[Keys, ExpressionError] = {}
+        for keys, text in expressions_in(document):
+            try:
+                self.expressions[keys] = compile_expression(text)
+            except ExpressionError as error:
+                self.errors[keys] = error
+        self.uses = [Use(read, keys, each) for keys, each in self.expressions.items() for read in each.reads]
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """The datasets and linked services that it names."""
+        return [reference for reference in references_in(self.document) if reference.kind != "pipeline"]
+
+
+class Body:
+    """One list of sibling activities."""
+
+    def __init__(self, activities: Sequence[Activity], outline: "Outline", owner: "Step | None") -> None:
+        self.graph = Graph(activities)
+        self.owner = owner
+        self.steps = [Step(activity, outline, self) for activity in activities]
+
+    def precedes(self, upstream: str, name: str) -> bool:
+        bits, ancestors = self._ancestry
+        # Behind a cycle there is no order, and the cycle is what needs to be reported.
+        return name not in ancestors or bool(ancestors[name] & bits.get(upstream, 0))
+
+    @cached_property
+    def _ancestry(self) -> tuple[dict[str, int], dict[str, int]]:
+        """Each activity's ancestors as a set of bits, which stays small for a chain of thousands."""
+        bits = {name: 1 << index for index, name in enumerate(self.graph.order)}
+        ancestors = dict.fromkeys(bits, 0)
+        for name in bits:
+            for upstream in self.graph.upstreams[name]:
+                ancestors[name] |= ancestors[upstream] | bits[upstream]
+        return bits, ancestors
+
+
+class Step(Dynamic):
+    """An activity in its surroundings."""
+
+    def __init__(self, activity: Activity, outline: "Outline", body: Body) -> None:
+        self.activity, self.outline, self.body = activity, outline, body
+        self.name, self.type, self.settings = activity.name, activity.type, activity.settings
+        owner = body.owner
+        self.around: tuple[Step, ...] = (owner, *owner.around) if owner else ()
+        """The containers that hold it, the nearest first."""
+        self.active: bool = not activity.inactive and (owner is None or owner.active)
+        beside = {key: activity.raw[key] for key in _EVALUATED_BESIDE_SETTINGS if key in activity.raw}
+        super().__init__({SETTINGS: self.settings, **beside} if self.active else {})
+        self.bodies = [Body(inner, outline, self) for inner in activity.bodies.values()]
+
+    def walk(self) -> Iterator["Step"]:
+        """This step, then all those inside it."""
+        yield self
+        for body in self.bodies:
+            for step in body.steps:
+                yield from step.walk()
+
+    @cached_property
+    def variables_read_inside(self) -> set[str]:
+        reads = (use.read for step in self.walk() if step is not self for use in step.uses)
+        return {read.name.lower() for read in reads if read.kind == "variable" and read.name}
+
+    @property
+    def sets_return_value(self) -> bool:
+        return self.type == "SetVariable" and is_true(self.settings.get("setSystemVariable"))
+
+    @property
+    def variable(self) -> str | None:
+        """The name of the variable that it changes."""
+        if self.type not in ("SetVariable", "AppendVariable") or self.sets_return_value:
+            return None
+        return static_name(self.settings.get("variableName"))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What it passes to a child pipeline."""
+        given = self.settings.get("parameters")
+        return given if isinstance(given, dict) and (SETTINGS, "parameters") not in self.expressions else {}
+
+    def problem(self, severity: Severity, code: str, message: str, *keys: str | int) -> Problem:
+        return self.activity.place.at(*keys).problem(
+            severity, code, message, self.outline.pipeline.name, self.name
+        )
+
+
+class Outline:
+    """A pipeline's steps."""
+
+    def __init__(self, pipeline: Pipeline, survey: "Survey") -> None:
+        self.pipeline, self.survey = pipeline, survey
+        self.top = Body(pipeline.activities, self, None)
+        self.all_steps = [inner for step in self.top.steps for inner in step.walk()]
+        self.steps = [step for step in self.all_steps if step.active]
+        """Azure does not validate inactive activities, so most rules look only at these."""
+        self.named = Names((step.name, step) for step in self.all_steps)
+
+    def problem(self, severity: Severity, code: str, message: str, *keys: str | int) -> Problem:
+        return self.pipeline.place.at(*keys).problem(severity, code, message, self.pipeline.name)
+
+
+class Survey:
+    def __init__(self, definitions: Definitions) -> None:
+        self.definitions = definitions
+        self._outlines: dict[str, Outline] = {}
+        self._hints: dict[tuple[int, str], str] = {}
+        self._searched = 0
+
+    def outline(self, name_or_id: str | None) -> Outline | None:
+        """None for a pipeline that is unknown or unreadable."""
+        name = name_or_id and self.definitions.pipeline_name(name_or_id)
+        if not name or name not in self.definitions.pipelines:
+            return None
+        if name not in self._outlines:
+            self._outlines[name] = Outline(self.definitions.pipelines[name], self)
+        return self._outlines[name]
+
+    @cached_property
+    def called(self) -> set[str | None]:
+        """The names of the pipelines that others call."""
+        pipelines = self.definitions.pipelines.values()
+        children = (activity.child for pipeline in pipelines for activity in pipeline.walk())
+        return {self.definitions.pipeline_name(child) for child in children if child}
+
+    def hint(self, name: str, known: Names[Any]) -> str:
+        """A near-miss suggestion. Each costs a search, so a factory full of errors gets only so many."""
+        key = id(known), name
+        if key not in self._hints:
+            self._searched += len(known)
+            self._hints[key] = (
+                did_you_mean(name[:200], known) if self._searched < _MOST_NAMES_SEARCHED else ""
+            )
+        return self._hints[key]
+
+    def presentable(self, problems: Iterable[Problem]) -> list[Problem]:
+        """In the order of the files, once each, and with no secret of a template in a message."""
+        unique = dict.fromkeys(map(self._masked, problems))
+        return sorted(unique, key=lambda problem: (problem.file, problem.line))
+
+    def _masked(self, problem: Problem) -> Problem:
+        for secret in self.definitions.secrets:
+            if secret and secret in problem.message:
+                problem = problem.model_copy(update={"message": problem.message.replace(secret, "***")})
+        return problem

@@ -1,0 +1,137 @@
+"""Pipelines that Azure accepts, and that do not do what their authors meant."""
+
+import re
+from collections.abc import Iterator
+
+from rerail.core.definitions.activity_types import CALLS, REQUIRED_SETTINGS
+from rerail.core.definitions.checks.survey import SETTINGS, Body, Step
+from rerail.core.definitions.graph import is_met
+from rerail.core.definitions.problems import Problem
+from rerail.core.definitions.values import is_true
+
+_MOST_FAILURES_TRIED = 120  # Each is a walk of the whole body. Azure allows no more activities than this.
+
+
+def parallel_variable(step: Step) -> Iterator[Problem]:
+    if step.type != "SetVariable" or not step.variable:
+        return
+    loop = next((container for container in step.around if _is_parallel(container)), None)
+    if loop is None:
+        return
+    # A flag that every iteration sets alike, for use after the loop, has the same value in any order.
+    if not step.uses and step.variable.lower() not in loop.variables_read_inside:
+        return
+    message = (
+        f"'{step.name}' sets the variable '{step.variable}' in the parallel ForEach '{loop.name}', whose "
+        "iterations share it and race. Make the loop sequential, or move its body into a child pipeline."
+    )
+    yield step.problem("warning", "parallel-variable", message)
+
+
+def _is_parallel(step: Step) -> bool:
+    settings = step.settings
+    return (
+        step.type == "ForEach"
+        and not is_true(settings.get("isSequential"))
+        and settings.get("batchCount") not in (1, "1")
+    )
+
+
+def all_must_fail(step: Step) -> Iterator[Problem]:
+    failures = list(dict.fromkeys(d.activity for d in step.activity.depends_on if d.conditions == {"Failed"}))
+    if len(failures) > 1:
+        listed = " and ".join(f"'{name}'" for name in failures[:3]) + " and the rest" * (len(failures) > 3)
+        message = (
+            f"'{step.name}' runs only if {listed} {'both' if len(failures) == 2 else 'all'} fail: dependencies "
+            "are joined by AND. To catch any failure, depend on the last step with Failed and Skipped."
+        )
+        yield step.problem("warning", "handler-needs-all-failures", message, "dependsOn")
+
+
+def endless_until(step: Step) -> Iterator[Problem]:
+    condition = step.expressions.get((SETTINGS, "expression")) if step.type == "Until" else None
+    if condition is None or condition.volatile:
+        return
+    if any(
+        read.kind == "activity" or (read.kind == "variable" and not read.name) for read in condition.reads
+    ):
+        return
+    watched = {read.name.lower() for read in condition.reads if read.kind == "variable" and read.name}
+    body = step.bodies[0]
+    exits = {inner.name for inner in body.steps if any(_ends_loop(each, watched) for each in inner.walk())}
+    if exits and (culprit := _failure_that_spins(body, exits)):
+        message = (
+            f"If '{culprit}' fails, nothing changes the condition of the Until '{step.name}'. A failure does not "
+            "stop an Until, so it repeats until its timeout. End the loop on the failure path too."
+        )
+        yield step.problem("warning", "until-spins-on-failure", message)
+    elif watched and not any((other.variable or "").lower() in watched for other in _alongside(step)):
+        message = (
+            f"Nothing in the Until '{step.name}' changes its condition, so it runs once or until its timeout."
+        )
+        yield step.problem("warning", "until-never-changes", message, SETTINGS, "expression")
+
+
+def _alongside(loop: Step) -> Iterator[Step]:
+    """The steps that can run while the loop does."""
+    for other in loop.outline.steps:
+        before_or_after = other.body is loop.body and (
+            loop.body.precedes(other.name, loop.name) or loop.body.precedes(loop.name, other.name)
+        )
+        if not before_or_after:
+            yield other
+
+
+def _ends_loop(step: Step, watched: set[str]) -> bool:
+    return step.active and ((step.variable or "").lower() in watched or _cancel_url(step) is not None)
+
+
+def _failure_that_spins(body: Body, exits: set[str]) -> str | None:
+    usual = _executed(body, None)
+    if not usual & exits:
+        return None
+    waits = {step.name for step in body.steps if step.type == "Wait"}
+    fallible = [step.name for step in body.steps if step.name in usual and any(map(_can_fail, step.walk()))]
+    for name in fallible[:_MOST_FAILURES_TRIED]:
+        executed = _executed(body, name)
+        # A Wait that runs only on the failure shows that the loop is meant to try again.
+        if not executed & exits and not (executed - usual) & waits:
+            return name
+    return None
+
+
+def _can_fail(step: Step) -> bool:
+    return step.active and (step.type in CALLS or step.type not in REQUIRED_SETTINGS)
+
+
+def _executed(body: Body, failing: str | None) -> set[str]:
+    """The activities that run in a pass where only the given one fails."""
+    statuses: dict[str, str] = {}
+    for name in body.graph.order:
+        activity = body.graph.activities[name]
+        if not all(is_met(each, statuses.get(each.activity, "")) for each in activity.depends_on):
+            statuses[name] = "Skipped"
+        elif activity.inactive:
+            statuses[name] = activity.inactive_mark
+        else:
+            statuses[name] = "Failed" if name == failing or activity.type == "Fail" else "Succeeded"
+    return {name for name, status in statuses.items() if status != "Skipped"}
+
+
+def self_cancel(step: Step) -> Iterator[Problem]:
+    url = _cancel_url(step)
+    if url is None or re.search(r"isrecursive=(?!false)", url):
+        return
+    if call := next((other for other in step.outline.steps if other.type in CALLS), None):
+        message = (
+            f"'{step.name}' cancels this run, but child runs such as that of '{call.name}' go on. "
+            "Add isRecursive=true to the URL."
+        )
+        yield step.problem("warning", "cancel-leaves-children", message, SETTINGS, "url")
+
+
+def _cancel_url(step: Step) -> str | None:
+    """The URL in lower case, if the step cancels its own run."""
+    url = step.expressions.get((SETTINGS, "url")) if step.type == "WebActivity" else None
+    text = url.text.lower() if url else ""
+    return text if all(part in text for part in ("pipelineruns", "/cancel", ".runid")) else None
