@@ -3,7 +3,6 @@
 Settings stay JSON, because any of them may be an expression. Nothing here may be changed: snapshots share it.
 """
 
-import re
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -140,12 +139,3 @@ class Trigger(Located):
     settings: Json
     pipelines: tuple[tuple[str, Json], ...]
     """The name of each pipeline that it starts, with the parameters as written."""
-
-
-def parse_timespan(text: str) -> float:
-    """The seconds in `[d.]hh:mm:ss`. Raises `ValueError` for anything else."""
-    match = re.fullmatch(r"(?:(\d{1,8})\.)?(\d{1,4}):(\d\d?):(\d\d?(?:\.\d+)?)", str(text).strip())
-    if not match or float(match[3]) > 60 or float(match[4]) > 60:
-        raise ValueError("expected a timespan as [d.]hh:mm:ss, such as 0.12:00:00")
-    days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
-    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

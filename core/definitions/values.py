@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 from pydantic_core import from_json
@@ -69,3 +70,12 @@ def _parse(text: str, declared_type: str) -> Any:
 def is_true(value: Any) -> bool:
     """Reads a switch, which Microsoft's own samples also write as text."""
     return value is True or (isinstance(value, str) and value.strip().lower() == "true")
+
+
+def parse_timespan(text: str) -> float:
+    """The seconds in `[d.]hh:mm:ss`. Raises `ValueError` for anything else."""
+    match = re.fullmatch(r"(?:(\d{1,8})\.)?(\d{1,4}):(\d\d?):(\d\d?(?:\.\d+)?)", str(text).strip())
+    if not match or float(match[3]) > 60 or float(match[4]) > 60:
+        raise ValueError("expected a timespan as [d.]hh:mm:ss, such as 0.12:00:00")
+    days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

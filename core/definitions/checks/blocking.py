@@ -15,8 +15,10 @@ from rerail.core.expressions import ExpressionError
 
 Target = tuple[Kind, str]
 
+SENSITIVE = r"(?i)passw|pwd|secret|token|key|credential|auth|connection|sas|pfx"
+"""Names under which credentials are kept."""
+
 _GUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-_SENSITIVE = r"(?i)passw|pwd|secret|token|key|credential|authoriz|authentic|connectionstring|sas|pfx"
 _OWN_PARAMETERS = {"dataset": "dataset", "linked service": "linkedService"}
 
 
@@ -130,6 +132,9 @@ def _read(step: Step, use: Use, name: str) -> tuple[str, str] | None:
     kind, outline = use.read.kind, step.outline
     pipeline, hint = outline.pipeline, outline.survey.hint
     if kind == "parameter" and name not in pipeline.parameters and use.severity(len(use.read.path)):
+        if not pipeline.parameters and (unset := outline.survey.definitions.placeholders(pipeline)):
+            cure = f"Give the template parameter '{unset[0]}' a value under [template] in rerail.toml."
+            return "unknown-parameter", f"The parameter '{name}' is not declared. {cure}"
         return (
             "unknown-parameter",
             f"The parameter '{name}' is not declared.{hint(name, pipeline.parameters)}",
@@ -209,6 +214,6 @@ def _explain(error: ExpressionError, owner: Dynamic, keys: Keys, sensitive: bool
         holder = holder[key]
     labels = f"{keys} {holder.get('type') if isinstance(holder, dict) else ''}"
     where = f"The expression is not valid at character {error.span[0] + 1}"
-    if sensitive or "SecureString" in labels or re.search(_SENSITIVE, labels):
+    if sensitive or "SecureString" in labels or re.search(SENSITIVE, labels):
         return f"{where}. Text that only starts with @ is written with @@."
     return f"{where}: {error.reason}"

@@ -1,7 +1,7 @@
 """Runs every rule, and leaves out what the user has silenced."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from rerail.core.definitions.checks import azure, calls, reads, secrets, traps, types
@@ -47,7 +47,19 @@ def lint(survey: Survey, ignore: Sequence[str]) -> Iterator[Problem]:
     for outline in filter(None, map(survey.outline, definitions.pipeline_names)):
         advice += (problem for rule in _PIPELINE_RULES for problem in rule(outline))
         advice += (problem for step in outline.steps for rule in _STEP_RULES for problem in rule(step))
-    yield from (problem for problem in advice if not _is_silenced(problem, survey, ignore))
+    yield from _without_repeats(problem for problem in advice if not _is_silenced(problem, survey, ignore))
+
+
+def _without_repeats(problems: Iterable[Problem]) -> Iterator[Problem]:
+    """A global parameter is missing once, however many activities read it."""
+    said = set()
+    for problem in problems:
+        if problem.code == "unknown-global-parameter":
+            subject = problem.message.partition(" has no value")[0]
+            if subject in said:
+                continue
+            said.add(subject)
+        yield problem
 
 
 def _is_silenced(problem: Problem, survey: Survey, ignore: Sequence[str]) -> bool:
@@ -66,10 +78,8 @@ def _ignored_in_descriptions(problem: Problem, survey: Survey) -> list[str]:
     if outline is None:
         return []
     step = outline.named.get(problem.activity or "")
-    owners = (
-        (outline.pipeline, *(each.activity for each in (step, *step.around))) if step else (outline.pipeline,)
-    )
-    lists = _IN_DESCRIPTION.findall("\n.".join(owner.description for owner in owners))
+    descriptions = [each.activity.description for each in (step, *step.around)] if step else []
+    lists = _IN_DESCRIPTION.findall(". ".join([outline.pipeline.description, *descriptions]))
     return [code for codes in lists for code in codes.split(",")]
 
 

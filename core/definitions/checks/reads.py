@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rerail.core.definitions.activity_types import CALLS
+from rerail.core.definitions.activity_types import BRANCHES, CALLS
 from rerail.core.definitions.checks.blocking import enclosing_boundary
 from rerail.core.definitions.checks.survey import SETTINGS, Outline, Step, Use
 from rerail.core.definitions.problems import Problem
@@ -23,17 +23,17 @@ _FILTER_FIELDS = ("Value", "ItemsCount", "FilteredItemsCount")
 
 
 def global_parameters(outline: Outline) -> Iterator[Problem]:
-    """Once for each name in a pipeline. The deployed factory may have values that its files lack."""
+    """Only a warning, since the deployed factory may have values that its files lack."""
     definitions = outline.survey.definitions
     known = Names({**definitions.global_parameters, **definitions.library_variables_of(outline.pipeline)})
     what = "library variable" if definitions.kind == "fabric" else "global parameter"
-    reported = set()
     for step in outline.steps:
         for use in step.uses:
             name = use.read.name if use.read.kind == "global" else None
-            if name and name not in known and name not in reported and use.severity(len(use.read.path)):
-                reported.add(name)
-                message = f"The {what} '{name}' has no value in these files.{did_you_mean(name, known)}"
+            if name and name not in known and use.severity(len(use.read.path)):
+                message = (
+                    f"The {what} '{name}' has no value in these files.{outline.survey.hint(name, known)}"
+                )
                 yield step.problem("warning", "unknown-global-parameter", message, *use.keys)
 
 
@@ -60,11 +60,10 @@ def activity_reads(step: Step) -> Iterator[Problem]:
         source = step.outline.named.get(use.read.name or "") if use.read.kind == "activity" else None
         if source is None:
             continue
-        boundary = enclosing_boundary(step, source)
-        if boundary and all(container.type != "ForEach" for container in boundary):
+        if branch := next((each for each in enclosing_boundary(step, source) if each.type in BRANCHES), None):
             message = (
-                f"'{step.name}' reads '{source.name}' from outside {boundary[-1].type} '{boundary[-1].name}'. "
-                "Azure may reject this; pass the result through a variable."
+                f"'{step.name}' reads '{source.name}', which has no result when {branch.type} "
+                f"'{branch.name}' takes another branch. Pass the result through a variable."
             )
             yield step.problem("warning", "reads-inner-activity", message, *use.keys)
         path = [str(key) for key in use.read.path]

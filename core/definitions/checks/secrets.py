@@ -1,60 +1,65 @@
 """Secrets that would show in Azure's monitor."""
 
+import re
 from collections.abc import Iterator
 
 from rerail.core.definitions.activity_types import CALLS, REQUIRED_SETTINGS
+from rerail.core.definitions.checks.blocking import SENSITIVE
 from rerail.core.definitions.checks.survey import SETTINGS, Outline, Step, Use
 from rerail.core.definitions.problems import Problem
 
-_CODE = "secret-exposed"
+_DATA_READERS = ("Lookup", "Script", "Copy", "GetMetadata")
 
 
 def exposure(outline: Outline) -> Iterator[Problem]:
-    secrets = _secrets(outline)
-    for step in outline.steps if secrets else ():
+    variables = _secret_variables(outline)
+    for step in outline.steps:
         policy = step.activity.policy
         if _fetches_secret(step) and not policy.secure_output:
-            message = (
-                f"'{step.name}' fetches a secret from Key Vault, and Azure logs it. Turn on secureOutput."
-            )
-            yield step.problem("warning", _CODE, message)
-        has_policy = step.type in (*CALLS, "SetVariable") or step.type not in REQUIRED_SETTINGS
-        use = next((use for use in step.uses if _key(use) in secrets and not _is_masked(step, use)), None)
+            message = f"'{step.name}' fetches a Key Vault secret, and Azure logs it. Turn on secureOutput."
+            yield step.problem("warning", "secret-exposed", message)
         needed = ["secureInput"] * (not policy.secure_input)
         needed += ["secureOutput"] * (step.type == "SetVariable" and not policy.secure_output)
-        if use and has_policy and needed:
+        has_policy = step.type in (*CALLS, "SetVariable") or step.type not in REQUIRED_SETTINGS
+        secrets = (use for use in step.uses if _is_source(use, outline) or _variable(use) in variables)
+        if has_policy and needed and (use := next((u for u in secrets if not _is_masked(step, u)), None)):
             message = (
-                f"'{step.name}' passes on the secret from {use.read.kind} '{use.read.name}', and Azure logs it. "
-                f"Turn on {' and '.join(needed)}."
+                f"'{step.name}' passes on the secret from {use.read.kind} '{use.read.name}', and Azure "
+                f"logs it. Turn on {' and '.join(needed)}."
             )
-            yield step.problem("warning", _CODE, message, *use.keys)
+            yield step.problem("warning", "secret-exposed", message, *use.keys)
 
 
-def _secrets(outline: Outline) -> set[tuple[str, str]]:
-    """The kind and name of everything that holds a secret, followed through variables."""
-    parameters = outline.pipeline.parameters.values()
-    pending = [("parameter", each.name.lower()) for each in parameters if each.type == "SecureString"]
-    pending += (
-        ("activity", step.name.lower())
-        for step in outline.steps
-        if _fetches_secret(step) or (step.activity.policy.secure_output and step.type != "Copy")
-    )
-    flows: dict[tuple[str, str] | None, list[tuple[str, str]]] = {}
-    for step in outline.steps if pending else ():
-        for use in step.uses if step.variable else ():
-            flows.setdefault(_key(use), []).append(("variable", str(step.variable).lower()))
-    found = set()
+def _secret_variables(outline: Outline) -> set[str | None]:
+    pending: list[str] = []
+    flows: dict[str | None, list[str]] = {}
+    for step in outline.steps:
+        for use in step.uses if (target := step.variable) else ():
+            receivers = pending if _is_source(use, outline) else flows.setdefault(_variable(use), [])
+            receivers.append(str(target).lower())
+    found: set[str | None] = set()
     while pending:
-        found.add(source := pending.pop())
-        pending += flows.pop(source, ())
+        found.add(variable := pending.pop())
+        pending += flows.pop(variable, ())
     return found
 
 
-def _key(use: Use) -> tuple[str, str] | None:
+def _variable(use: Use) -> str | None:
+    return use.read.name.lower() if use.read.kind == "variable" and use.read.name else None
+
+
+def _is_source(use: Use, outline: Outline) -> bool:
     kind, name, path = use.read
-    if name is None or (kind == "activity" and path and str(path[0]).lower() != "output"):
-        return None
-    return kind, name.lower()
+    if kind == "parameter":
+        parameter = outline.pipeline.parameters.get(name or "")
+        return parameter is not None and parameter.type == "SecureString"
+    source = outline.named.get(name or "") if kind == "activity" else None
+    if source is None or (path and str(path[0]).lower() != "output"):
+        return False
+    if not source.activity.policy.secure_output:
+        return _fetches_secret(source)
+    # Many teams hide the output of every query, so there the names must speak of a credential too.
+    return source.type not in _DATA_READERS or bool(re.search(SENSITIVE, f"{name} {path}"))
 
 
 def _fetches_secret(step: Step) -> bool:

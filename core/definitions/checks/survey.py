@@ -178,7 +178,6 @@ class Survey:
     def __init__(self, definitions: Definitions) -> None:
         self.definitions = definitions
         self._outlines: dict[str, Outline] = {}
-        self._hints: dict[tuple[int, str], str] = {}
         self._searched = 0
 
     def outline(self, name_or_id: str | None) -> Outline | None:
@@ -199,13 +198,8 @@ class Survey:
 
     def hint(self, name: str, known: Names[Any]) -> str:
         """A near-miss suggestion. Each costs a search, so a factory full of errors gets only so many."""
-        key = id(known), name
-        if key not in self._hints:
-            self._searched += len(known)
-            self._hints[key] = (
-                did_you_mean(name[:200], known) if self._searched < _MOST_NAMES_SEARCHED else ""
-            )
-        return self._hints[key]
+        self._searched += len(known)
+        return did_you_mean(name[:200], known) if self._searched < _MOST_NAMES_SEARCHED else ""
 
     def presentable(self, problems: Iterable[Problem]) -> list[Problem]:
         """In the order of the files, once each, and with no secret of a template in a message."""

@@ -42,8 +42,8 @@ def all_must_fail(step: Step) -> Iterator[Problem]:
     if len(failures) > 1:
         listed = " and ".join(f"'{name}'" for name in failures[:3]) + " and the rest" * (len(failures) > 3)
         message = (
-            f"'{step.name}' runs only if {listed} {'both' if len(failures) == 2 else 'all'} fail: dependencies "
-            "are joined by AND. To catch any failure, depend on the last step with Failed and Skipped."
+            f"'{step.name}' runs only if {listed} {'both' if len(failures) == 2 else 'all'} fail: "
+            "dependencies are joined by AND. To catch any failure, depend on the last step with Failed and Skipped."
         )
         yield step.problem("warning", "handler-needs-all-failures", message, "dependsOn")
 
@@ -61,8 +61,8 @@ def endless_until(step: Step) -> Iterator[Problem]:
     exits = {inner.name for inner in body.steps if any(_ends_loop(each, watched) for each in inner.walk())}
     if exits and (culprit := _failure_that_spins(body, exits)):
         message = (
-            f"If '{culprit}' fails, nothing changes the condition of the Until '{step.name}'. A failure does not "
-            "stop an Until, so it repeats until its timeout. End the loop on the failure path too."
+            f"If '{culprit}' fails, nothing changes the condition of the Until '{step.name}'. A failure "
+            "does not stop an Until, so it repeats until its timeout. End the loop on the failure path too."
         )
         yield step.problem("warning", "until-spins-on-failure", message)
     elif watched and not any((other.variable or "").lower() in watched for other in _alongside(step)):

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rerail.core.definitions.checks.survey import SETTINGS, Outline, Step, is_conditional
-from rerail.core.definitions.models import parse_timespan
 from rerail.core.definitions.problems import Problem, Severity
 from rerail.core.definitions.source import Keys
-from rerail.core.definitions.values import convert
+from rerail.core.definitions.values import convert, parse_timespan
 from rerail.core.expressions import Read, type_name, walk
 from rerail.core.expressions.reads import reads_of
 from rerail.core.expressions.tree import Access, Call, Interpolation, Literal, Node
@@ -17,9 +16,9 @@ _RESULTS = {
     name: result
     for result, names in {
         "String": "string substring replace tolower toupper trim join guid utcnow formatdatetime adddays "
-        "addhours addminutes addseconds addtotime subtractfromtime convertfromutc converttoutc convertTimeZone "
-        "startofday startofhour startofmonth getpasttime getfuturetime base64 base64tostring uricomponent "
-        "encodeuricomponent",
+        "addhours addminutes addseconds addtotime subtractfromtime convertfromutc converttoutc "
+        "converttimezone startofday startofhour startofmonth getpasttime getfuturetime base64 "
+        "base64tostring uricomponent encodeuricomponent",
         "Boolean": "equals greater greaterorequals less lessorequals and or not bool contains empty "
         "startswith endswith",
         "Integer": "int length indexof lastindexof rand ticks dayofweek dayofmonth dayofyear",
