@@ -75,6 +75,9 @@ class RunStarted(Event):
     """What `pipeline()` gave, without the parameters."""
 
     parameters: dict[str, Any]
+    supplied: tuple[str, ...] = ()
+    """The parameters that were given, and did not take their default."""
+
     variables: dict[str, Any]
     origins: dict[str, str]
     """A keyed hash of where each parameter came from, by which a rerun tells whether it changed."""
@@ -138,6 +141,8 @@ class ActivityPaused(Event):
     type: str
     reason: str
     error: Error | None = None
+    is_secure: bool = False
+    """Whether its output is secure, and so must not be supplied through the log."""
 
 
 class ActivityProgressed(Event):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rerail.store.events import FAILURES, Error
+from rerail.store.events import Error
 from rerail.store.log import NODE, SEQ
 from rerail.store.node import Node
 from rerail.store.run_tree import RunTree
@@ -61,7 +61,7 @@ def _root_causes(run: RunTree, above: tuple[Step, ...]) -> Iterator[Failure]:
     else:
         numbers = traced(run, run.root.finish.get("causes", []))
     for node in sorted((run.nodes[number] for number in numbers), key=lambda node: node.rows[-1][SEQ]):
-        if node.kind != "activity" or node.status not in FAILURES:
+        if node.kind != "activity":
             continue
         stack = (*above, *(Step(run, outer) for outer in node.path()))
         child = run.child(node)
@@ -69,5 +69,5 @@ def _root_causes(run: RunTree, above: tuple[Step, ...]) -> Iterator[Failure]:
         if first := next(deeper, None):
             yield first
             yield from deeper
-        elif node.status == "TimedOut" or not node.finish.get("causes"):
+        elif node.status == "TimedOut" or (node.status == "Failed" and not node.finish.get("causes")):
             yield Failure(stack)

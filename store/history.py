@@ -33,6 +33,10 @@ class RunSummary(NamedTuple):
     runner: str
 
     @property
+    def is_going(self) -> bool:
+        return self.ended is None and self.status != "Interrupted"
+
+    @property
     def duration_ms(self) -> int | None:
         return None if self.ended is None else (self.ended - self.started) // 1000
 
@@ -78,7 +82,18 @@ class History:
             runs = self.select("ended IS NULL")
         else:
             runs = self.select("ended IS NULL AND pipeline = ?", (pipeline,))
-        return sorted(run for run in runs if run.ended is None and run.status != "Interrupted")
+        return sorted(run for run in runs if run.is_going)
+
+    def going_under(self, run: RunSummary, *, recursive: bool) -> list[RunSummary]:
+        """The run if it is going. If it is not, the children that it left going, when `recursive`."""
+        if run.is_going:
+            return [run]
+        below, going = {run.run_id}, []
+        for each in self.family(run.root_id) if recursive else ():
+            if each.parent_run_id in below:
+                below.add(each.run_id)
+                going += [each] if each.is_going else []
+        return going
 
     def select(self, clause: str, parameters: Sequence[Any] = ()) -> list[RunSummary]:
         """The runs that an SQL condition on the `runs` table selects."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from pydantic_core import PydanticSerializationError, from_json
 
@@ -21,7 +21,16 @@ from rerail.store.values import LINK, Shrinker, dump, expand
 Row = tuple[int, int, str, int, int, str, Any, str]
 """An event as it is stored. `Log.decode` makes the event of it."""
 
-SEQ, AT, TYPE, NODE, PARENT, NAME, STATUS, DATA = 0, 1, 2, 3, 4, 5, 6, 7
+# Rows stay the plain tuples that sqlite3 gives, since a large run has a million of them.
+SEQ: Final = 0
+AT: Final = 1
+TYPE: Final = 2
+NODE: Final = 3
+PARENT: Final = 4
+NAME: Final = 5
+STATUS: Final = 6
+DATA: Final = 7
+
 _SELECT = "SELECT seq, at, type, node, parent, name, status, data FROM events"
 _INSERT = "INSERT INTO events (run, at, type, node, parent, name, status, data) VALUES (?,?,?,?,?,?,?,?)"
 _PAGE = 20_000
@@ -52,9 +61,16 @@ class Log:
         assert isinstance(started, RunStarted)
         return started
 
-    def last(self, run: int, kind: type[Event]) -> Event | None:
-        sql = f"{_SELECT} WHERE run = ? AND type = ? ORDER BY seq DESC LIMIT 1"
-        return next(map(self.decode, self.database.query(sql, (run, kind.__name__))), None)
+    def last(self, run: int, kind: type[Event], node: int = 0) -> Event | None:
+        sql = f"{_SELECT} WHERE run = ? AND type = ? AND node = ? ORDER BY seq DESC LIMIT 1"
+        return next(map(self.decode, self.database.query(sql, (run, kind.__name__, node))), None)
+
+    def in_family(self, root_id: str, kind: type[Event]) -> list[Row]:
+        """The events of one type in all the runs below a top-level run."""
+        children = "SELECT key FROM runs WHERE root_id = ?1 AND run_id != ?1"
+        return self.database.query(
+            f"{_SELECT} WHERE run IN ({children}) AND type = ?2", (root_id, kind.__name__)
+        )
 
     def newest_seq(self) -> int:
         return self.database.query("SELECT max(seq) FROM events")[0][0] or 0

@@ -1,7 +1,7 @@
 """Runs and events as plain JSON, under the names of Azure's REST API."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from rerail.store.events import RunFinished
 from rerail.store.history import RunSummary
@@ -34,6 +34,37 @@ def summary_json(log: Log, summary: RunSummary) -> dict[str, Any]:
     return _heading(summary, run.parameters, run.variables, run.return_value)
 
 
+class Planned(NamedTuple):
+    run: RunTree
+    node: Node
+    reason: str
+    """Why it would run. It is empty if it would be reused."""
+
+
+def planned(plan: RunTree) -> Iterator[Planned]:
+    """What a plan would run or reuse. A container or call is listed only if it is not looked into."""
+    for run in plan.family():
+        for node in run.activities:
+            is_entered = node.all_children or (not node.reused and node.child_run_id)
+            if not is_entered and node.status not in {"Skipped", "Inactive"}:
+                yield Planned(run, node, node.start.get("reason", ""))
+
+
+def plan_json(plan: RunTree) -> dict[str, Any]:
+    activities = [
+        {
+            "pipelineName": run.pipeline,
+            "activityName": node.name,
+            "activityType": node.type,
+            "iteration": node.iteration,
+            "reused": node.reused,
+            "reason": reason or None,
+        }
+        for run, node, reason in planned(plan)
+    ]
+    return {"pipelineName": plan.pipeline, "rerunOf": plan.started.rerun_of, "activities": activities}
+
+
 def events_json(log: Log, summary: RunSummary) -> Iterator[dict[str, Any]]:
     for number, row in enumerate(log.rows(summary.key), start=1):
         seq, at, kind, node, parent, name, status, _ = row
@@ -47,6 +78,11 @@ def events_json(log: Log, summary: RunSummary) -> Iterator[dict[str, Any]]:
             **{column: value for column, value in columns.items() if value},
             **log.fields(row),
         }
+
+
+def activity_run_id(run_id: str, node: int) -> str:
+    """A GUID for one execution, made from its place so that it need not be stored."""
+    return f"{run_id[:24]}{node:012x}"
 
 
 def _heading(summary: RunSummary, parameters: Any, variables: Any, return_value: Any) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from rerail.store.events import FAILURES, UNFINISHED, Status
+from rerail.store.errors import UnknownRunError
+from rerail.store.events import FAILURES, UNFINISHED, Status, TrapNoticed
 from rerail.store.history import RunSummary
 from rerail.store.log import NAME, NODE, SEQ, TYPE, Log, Row
 from rerail.store.node import Node
@@ -73,6 +74,8 @@ class RunTree:
             keep(row)
             node = nodes.get(number)
             if node is None:
+                if kind.endswith("Requested"):
+                    continue  # It names a node that there is not.
                 parent = nodes[parent_number]
                 node = nodes[number] = Node(self, parent, row)
                 if parent.all_children is None:
@@ -174,6 +177,14 @@ class RunTree:
             if row[SEQ] <= self.cursor
         ]
 
+    def family_notices(self) -> list[str]:
+        """The different things noticed in this run and, once a top-level run has ended, in its children."""
+        own = [notice.message for notice in self.notices]
+        if self.root.ended is None or self.summary.parent_run_id:
+            return own
+        rows = self.log.in_family(self.run_id, TrapNoticed)
+        return list(dict.fromkeys([*own, *(self.log.fields(row)["message"] for row in rows)]))
+
     @property
     def mocked(self) -> int:
         """How many results were made up. Once the run has ended, its children's count too."""
@@ -190,7 +201,10 @@ class RunTree:
     def child(self, node: Node) -> "RunTree | None":
         """The run that an activity started, at the same cursor."""
         run_id = node.child_run_id
-        return self.relative(run_id) if run_id else None
+        try:
+            return self.relative(run_id) if run_id else None
+        except UnknownRunError:  # A reused child of another group, which was pruned.
+            return None
 
     def relative(self, run_id: str) -> "RunTree":
         """Another run, at the same cursor. It is read once; `refresh` it to follow it."""
@@ -205,5 +219,5 @@ class RunTree:
         """This run, and all that it started at any depth."""
         yield self
         for row in self.rows:
-            if row[TYPE] == "ChildStarted" and row[SEQ] <= self.cursor:
-                yield from self.relative(row[NAME]).family()
+            if row[TYPE] == "ChildStarted" and (child := self.child(self.nodes[row[NODE]])):
+                yield from child.family()

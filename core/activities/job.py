@@ -1,4 +1,4 @@
-"""What a blocking handler is given. It knows nothing of the engine, so it can run on any thread or machine."""
+"""What a blocking handler is given. It knows nothing of the engine, so it can run anywhere."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,8 +28,8 @@ class Job:
     cancelled: Callable[[], bool]
     """Turns true on a cancel or a timeout. The handler then cleans up and raises any error."""
 
-    progress: Callable[[dict[str, Any]], None]
+    progress: Callable[[dict[str, Any]], object]
     """Reports counts so far, such as `{"rowsCopied": 10}`. The engine thins these out."""
 
-    notice: Callable[[str, str], None]
+    notice: Callable[[str, str], object]
     """Points at a trap that Azure passes over in silence: a code and a sentence."""

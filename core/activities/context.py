@@ -1,0 +1,149 @@
+"""What a handler may ask of the engine. Handlers import this, never the engine."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from rerail.core.activities.job import Job
+from rerail.core.errors import ActivityError
+
+if TYPE_CHECKING:
+    from rerail.core.connectors.bindings import Bindings
+
+RETURN_VALUE = "pipelineReturnValue"
+
+
+class InnerFailure(NamedTuple):
+    """Why a list of activities failed: the first of them that the leaf rule blames."""
+
+    activity: str
+    code: str
+    message: str
+    causes: tuple[int, ...]
+    """The nodes of the run tree to blame."""
+
+
+class ContainerError(ActivityError):
+    """Fails a container because of what failed inside it."""
+
+    def __init__(self, code: str, message: str, failures: Iterable[InnerFailure]) -> None:
+        super().__init__(code, message)
+        self.causes = tuple(cause for failure in failures for cause in failure.causes)
+
+    @classmethod
+    def of(cls, *failures: InnerFailure) -> "ContainerError":
+        message = (
+            "Activity failed because an inner activity failed; "
+            f"Inner activity name: {failures[0].activity}, Error: {failures[0].message}"
+        )
+        return cls("ActionFailed", message, failures)
+
+
+class TimedOutError(ContainerError):
+    """Ends an activity as TimedOut, which takes the same paths as a failure."""
+
+    def __init__(self, message: str, failures: Iterable[InnerFailure] = ()) -> None:
+        super().__init__("ActionTimedOut", message, failures)
+
+
+class ChildRun(NamedTuple):
+    pipeline: str
+    run_id: str
+    return_value: Any = None
+    error: dict[str, Any] | None = None
+
+
+class RunApi(Protocol):
+    """Azure's REST routes for pipeline runs, answered in this process."""
+
+    def serves(self, method: str, url: str) -> bool: ...
+
+    def answer(self, method: str, url: str, body: Any, caller: tuple[str, int]) -> tuple[int, Any]:
+        """The HTTP status and JSON body. `caller` is the run id and node of the activity that asks."""
+
+
+class Context(Protocol):
+    """One attempt at one activity."""
+
+    input: dict[str, Any]
+    """The evaluated `typeProperties`, with datasets and linked services resolved in place."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def type(self) -> str: ...
+
+    @property
+    def services(self) -> "Bindings": ...
+
+    @property
+    def run_api(self) -> RunApi: ...
+
+    @property
+    def most_passes(self) -> int:
+        """After how many passes an Until is taken to be endless."""
+
+    def source(self, setting: str) -> str:
+        """A setting as it was written, for messages."""
+
+    def evaluate(self, setting: str) -> Any:
+        """Evaluates a deferred setting now."""
+
+    def evaluate_for_each(self, setting: str, items: list[Any]) -> list[Any]:
+        """Evaluates a deferred setting with each of the items as `item()`."""
+
+    def set_variable(self, name: str, value: Any, *, append: bool = False) -> Any:
+        """Changes a variable, or the return value, and gives the value that was taken."""
+
+    def elapsed(self) -> float:
+        """Seconds on the run's clock since the attempt began, without time paused in the debugger."""
+
+    def progress(self, counts: dict[str, Any]) -> None: ...
+
+    def notice(self, code: str, message: str) -> None:
+        """Points at a trap that Azure passes over in silence."""
+
+    def call_run_api(self, method: str, url: str, body: Any) -> tuple[int, Any]: ...
+
+    async def work(self, handler: Callable[[Job], Any]) -> Any:
+        """Runs a blocking handler elsewhere, once the attempt's start is safely in the log."""
+
+    async def run_branch(self, body: str) -> InnerFailure | None:
+        """Runs one of the activity's lists of activities. One that is absent succeeds."""
+
+    async def run_item(self, index: int, item: Any) -> InnerFailure | None: ...
+
+    async def run_pass(self, index: int) -> InnerFailure | None: ...
+
+    def is_resuming(self, index: int) -> bool:
+        """Whether this is a rerun, and the earlier run is known to have gone on to that pass."""
+
+    def fail_fast(self) -> bool:
+        """Says whether a failed item ends the run. If it does, nothing starts from now on."""
+
+    async def together(self, lanes: Iterable[Coroutine[Any, Any, None]]) -> None:
+        """Runs the lanes side by side. An `ActivityError` in one stops the others and is raised."""
+
+    async def run_child(self, pipeline: str, arguments: dict[str, Any], *, wait: bool) -> ChildRun: ...
+
+
+class Handler(NamedTuple):
+    """How one type of activity is executed."""
+
+    run: Callable[[Context], Awaitable[Any]]
+    """Gives the output, or raises `ActivityError`."""
+
+    deferred: tuple[str, ...] = ()
+    """Settings that the handler evaluates itself, when their time comes."""
+
+    prepare: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    """Rewrites the settings once, before they are compiled."""
+
+    reaches: Callable[[Context], bool] | None = None
+    """For an activity that calls out: whether its target is here. If not, a stand-in answers."""
+
+    has_policy: bool = False
+    """Whether timeout and retry apply."""
+
+    starts_child: bool = False
+    uses_sandbox: bool = False

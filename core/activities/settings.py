@@ -1,0 +1,36 @@
+"""Reads the settings of control activities as leniently as Azure does."""
+
+from typing import Any
+
+from rerail.core.definitions.values import parse_timespan
+from rerail.core.errors import ActivityError
+from rerail.core.expressions import to_text, type_name
+
+_CENTURY = 100 * 365 * 86400
+
+
+def number(name: str, value: Any, default: float | None = None) -> float:
+    """A count, or an amount of seconds, which may be written as text."""
+    if value is None and default is not None:
+        return default
+    try:
+        amount = float(value)
+    except (TypeError, ValueError, OverflowError):
+        amount = -1
+    if isinstance(value, bool) or not 0 <= amount <= _CENTURY:
+        raise _invalid(name, value, f"a number from 0 to {_CENTURY:,}")
+    return amount
+
+
+def timespan(name: str, value: Any, default: float) -> float:
+    if value is None or value == "":
+        return default
+    try:
+        return min(parse_timespan(str(value)), _CENTURY)
+    except ValueError:
+        raise _invalid(name, value, "a time span such as 0.12:00:00") from None
+
+
+def _invalid(name: str, value: Any, wanted: str) -> ActivityError:
+    shown = to_text(value)[:80]
+    return ActivityError("BadRequest", f"'{name}' must be {wanted}, but is the {type_name(value)} '{shown}'.")

@@ -1,0 +1,321 @@
+"""One attempt at an activity: evaluating its input, and putting its start and end on record."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from rerail.core.activities.context import RETURN_VALUE, ContainerError, RunApi, TimedOutError
+from rerail.core.activities.job import Job
+from rerail.core.activities.mocks import Mock, mock_to_add
+from rerail.core.engine import reuse
+from rerail.core.engine.causes import decided_by, failures_read, led_by
+from rerail.core.engine.frame import Frame, Result
+from rerail.core.engine.masking import Masking
+from rerail.core.engine.reuse import Verdict
+from rerail.core.engine.run import Ending
+from rerail.core.engine.steps import Step
+from rerail.core.engine.variables import Variable
+from rerail.core.errors import ActivityError, RerailError
+from rerail.core.expressions import ExpressionError
+from rerail.store.events import MASK, ActivityFinished, ActivityProgressed, ActivityStarted, Error, Status
+
+if TYPE_CHECKING:
+    from rerail.core.connectors.bindings import Bindings
+
+_PROGRESS_SECONDS = 0.1
+
+
+class Attempt:
+    """The part of a handler's `Context` that runs nothing inside the activity."""
+
+    mock: Mock | None = None
+    is_mocked = False
+    is_supplied = False
+    masking: Masking | None = None
+    has_started = False
+    _shown_input: Any = None
+    _change: tuple[Variable, Any, Any, bool] | None = None
+    _progress_due = 0.0
+
+    def __init__(self, step: Step, frame: Frame, verdict: Verdict, number: int) -> None:
+        self.step = step
+        self.frame = frame
+        self.run = run = frame.run
+        self.session = run.session
+        self.verdict = verdict
+        self.number = number
+        self.node = run.next_node()
+        self.input: dict[str, Any] = {}
+
+    def prepare(self) -> None:
+        """Evaluates the input, and chooses who answers: a mock, a stand-in or the handler."""
+        step, frame, earlier = self.step, self.frame, self.verdict.earlier
+        if step.may_hold_secrets or self.session.secrets.in_play:
+            self.masking = Masking(step, frame)
+        recorded = earlier.start if earlier and self.verdict.is_unchanged and step.bodies else {}
+        if "input" in recorded and not recorded.get("masked"):
+            self.input = recorded["input"]  # So that a choice made by the clock or by chance holds.
+        else:
+            self.input = step.evaluate(frame)
+        if step.variables_read and self._may_hold_an_array():
+            for name in step.variables_read:
+                frame.variables[name].is_shared = True
+        self._shown_input = self.masking.input(self.input) if self.masking else self.input
+        if step.mocks:
+            self.mock = reuse.choose_mock(step, frame, self.input)
+        if self.mock and self.mock.rows_file:
+            self.input = {**self.input, "mockedRows": str(self.mock.rows_file.resolve())}
+
+    def start(self) -> None:
+        step, run = self.step, self.run
+        self.has_started = True
+        self._started, self._started_seconds = self.session.clock.now(), self.session.clock.seconds()
+        self._fingerprint = reuse.fingerprint(step, run, self.mock)
+        run.mocked += self.is_mocked
+        run.record(
+            ActivityStarted(
+                at=self._started,
+                node=self.node,
+                parent=self.frame.node,
+                name=step.name,
+                type=step.type,
+                input=self.session.keep(self._shown_input),
+                attempt=self.number,
+                mocked=self.is_mocked,
+                fingerprint=self._fingerprint,
+                contents=reuse.contents_fingerprint(step, run) if step.bodies or step.starts_child else "",
+                reason=self.verdict.reason,
+                masked=self.masking is not None and self._shown_input is not self.input and bool(self.input),
+            )
+        )
+
+    def finish(self, status: Status, output: Any = None, failure: BaseException | None = None) -> Result:
+        if not self.has_started:
+            self.start()
+        session = self.session
+        result = Result(self.step, self.node, status)
+        result.output, result.started, result.ended = output, self._started, session.clock.now()
+        shown_output, shown_error = self.show_output(output) if self.masking else output, None
+        if failure:
+            result.error, shown_error = self.describe(failure)
+            result.causes = self._causes(failure)
+        if shown_output is not output or shown_error is not result.error:
+            result.shown = {"output": shown_output, "error": shown_error}
+            session.secrets.in_play = True
+        if self.is_mocked or self.is_supplied:
+            result.mocked = True
+        variable, value, shown_value, appended = self._change or (None, None, None, False)
+        self.run.record(
+            ActivityFinished(
+                at=result.ended,
+                node=self.node,
+                name=variable.name if variable else "",
+                status=status,
+                appended=appended,
+                value=session.keep(shown_value),
+                output=session.keep(shown_output),
+                error=shown_error,
+                causes=result.causes,
+                supplied=self.is_supplied,
+                masked=result.shown is not None or shown_value is not value,
+            )
+        )
+        return result
+
+    def show_output(self, output: Any) -> Any:
+        return self.masking.output(output) if self.masking else output
+
+    def describe(self, failure: BaseException) -> tuple[Error, Error]:
+        """Azure's error object for a failure, and the form of it that may be stored."""
+        error = {"errorCode": "", "message": str(failure), "failureType": "UserError", "target": self.name}
+        if isinstance(failure, ActivityError):
+            error["errorCode"] = failure.code
+        elif isinstance(failure, ExpressionError):
+            error |= {"errorCode": "InvalidTemplate", "details": failure.explain(), **self._advice(failure)}
+        elif isinstance(failure, RerailError):
+            error["errorCode"] = "BadRequest"
+        else:
+            message = f"Rerail met a fault of its own: {type(failure).__name__}: {failure}"
+            error |= {"errorCode": "InternalError", "message": message, "failureType": "SystemError"}
+        if self.masking is None:
+            return error, self.session.secrets.scrub(error)
+        is_relayed = isinstance(failure, ContainerError) or (
+            isinstance(failure, ActivityError)
+            and (self.is_mocked or self.step.starts_child or not self.step.is_control)
+        )
+        return error, self.masking.error(error, self.input, is_own=not is_relayed)
+
+    def shown(self, *path: str) -> Any:
+        """A part of the input as the log has it."""
+        part = self._shown_input
+        for key in path:
+            part = part.get(key, MASK if "SecureInput" in part else None) if isinstance(part, dict) else MASK
+        return part
+
+    # What handlers ask for.
+
+    @property
+    def name(self) -> str:
+        return self.step.name
+
+    @property
+    def type(self) -> str:
+        return self.step.type
+
+    @property
+    def services(self) -> "Bindings":
+        return self.session.workshop.services()
+
+    @property
+    def run_api(self) -> RunApi:
+        return self.session.workshop.run_api
+
+    @property
+    def most_passes(self) -> int:
+        return self.session.workshop.config.limits.until_passes
+
+    def source(self, setting: str) -> str:
+        return self.step.source(setting)
+
+    def evaluate_for_each(self, setting: str, items: list[Any]) -> list[Any]:
+        scope, evaluate = Frame(self.run, outer=self.frame), self.step.deferred[setting].evaluate
+        values = []
+        for item in items:
+            scope.element = item
+            values.append(evaluate(scope))
+        return values
+
+    def set_variable(self, name: str, value: Any, *, append: bool = False) -> Any:
+        run = self.run
+        variable = run.returned if name == RETURN_VALUE and name not in run.variables else run.variable(name)
+        if not append and variable.type in {"Boolean", "Integer"} and not self.step.template.expressions:
+            with suppress(ValueError):  # Studio writes a literal true or 3 as text.
+                value = run.program.pipeline.variables[name].convert(value)
+        variable.check([] if append else value)
+        shown = value
+        if self.masking and (self.shown("value") is not self.input.get("value")):
+            shown = self.shown("value")
+        origin = self._fingerprint.encode() if shown is not value else b""
+        if append:
+            variable.append(value, shown, origin)
+        else:
+            if self.frame.lane:
+                self._watch_for_race(variable, value, self.frame.lane)
+            variable.set(value, shown, origin)
+        if run.failed:
+            variable.led_by.update(dict.fromkeys(decided_by(self.step, self.frame, through_variables=False)))
+        self._change = variable, value, shown, append
+        return value
+
+    def elapsed(self) -> float:
+        return self.session.clock.seconds() - self._started_seconds
+
+    def progress(self, counts: dict[str, Any]) -> None:
+        self.run.record(ActivityProgressed(at=self.session.clock.now(), node=self.node, counts=counts))
+
+    def notice(self, code: str, message: str) -> None:
+        self.run.notice(self.node, code, message, about=self.name)
+
+    def call_run_api(self, method: str, url: str, body: Any) -> tuple[int, Any]:
+        self.session.writer.commit()
+        self.run.callers[self.node] = self._cancellation
+        try:
+            return self.run_api.answer(method, url, body, (self.run.id, self.node))
+        finally:
+            self.session.check_requests()  # At once, so that nothing starts after a cancel.
+            del self.run.callers[self.node]
+
+    async def work(self, handler: Callable[[Job], Any]) -> Any:
+        loop, session = asyncio.get_running_loop(), self.session
+        is_cancelled = False
+
+        job = Job(
+            name=self.name,
+            input=self.input,
+            services=self.services,
+            now=self.frame.now(),
+            cancelled=lambda: is_cancelled,
+            progress=lambda counts: loop.call_soon_threadsafe(self._report, counts),
+            notice=lambda code, message: loop.call_soon_threadsafe(self.notice, code, message),
+        )
+        session.writer.commit()
+        with session.clock.real_work():
+            if session.request.seed is not None:
+                return handler(job)  # One at a time, so that the order is the same in every run.
+            done = loop.run_in_executor(session.threads, _unless_cancelled, handler, job)
+            while not done.done():
+                try:
+                    await asyncio.wait([done])
+                except asyncio.CancelledError:
+                    is_cancelled = True
+        # Work that got done despite a cancel is on record as done, so that a rerun does not repeat it.
+        if is_cancelled and (done.exception() or done.result() is None):
+            raise asyncio.CancelledError
+        return done.result()
+
+    def _report(self, counts: dict[str, Any]) -> None:
+        if self.elapsed() >= (self._progress_due or _PROGRESS_SECONDS):
+            self._progress_due = self.elapsed() + _PROGRESS_SECONDS
+            self.progress(counts)
+
+    def _may_hold_an_array(self) -> bool:
+        if self.step.references:
+            return True
+        for path, _ in self.step.template.expressions:
+            value: Any = self.input
+            for key in path:
+                value = value[key]
+            if isinstance(value, list | dict):
+                return True
+        return False
+
+    def _watch_for_race(self, variable: Variable, value: Any, lane: Frame) -> None:
+        other, variable.last_writer = variable.last_writer, lane
+        overlapped = other and other is not lane and (other.closed_at is None or other.closed_at >= lane.node)
+        if (
+            overlapped
+            and (value != variable.value or self.step.variables_read)
+            and other not in lane.outward()
+        ):
+            message = (
+                f"Iterations that ran side by side both set the variable '{variable.name}', so each may have "
+                "seen the other's value. Make the loop sequential, or move its body to a child pipeline."
+            )
+            self.run.notice(self.node, "variable-race", message, about=variable.name)
+
+    def _causes(self, failure: BaseException) -> tuple[int, ...]:
+        if self.type == "Fail":
+            return tuple(decided_by(self.step, self.frame))
+        causes = led_by(self.step, self.frame)
+        if isinstance(failure, ExpressionError):
+            causes += failures_read(self.step, self.frame)
+        return (*(failure.causes if isinstance(failure, ContainerError) else ()), *causes)
+
+    def _cancellation(self) -> Ending:
+        causes = decided_by(self.step, self.frame)
+        message = f"Cancelled by the activity '{self.name}'"
+        if causes and (first := self.run.first_error(causes)):
+            message += f", after {first}"
+        return Ending("Cancelled", {"errorCode": "Cancelled", "message": message}, tuple(causes))
+
+    def _advice(self, error: ExpressionError) -> dict[str, Any]:
+        """If what is missing should have come from a made-up output, the mock that would supply it."""
+        read = error.missing
+        if not (read and read.name and read.path and str(read.path[0]).lower() == "output"):
+            return {}
+        source = self.frame.result(read.name) if read.kind == "activity" else None
+        if not (source and source.mocked):
+            return {}
+        mock = mock_to_add(source.step.name, read.path[1:])
+        advice = f"'{source.step.name}' is mocked. Give it that output in rerail.toml:\n{mock}"
+        return {"message": f"{error} {advice}", "mock": {"activity": source.step.name, "path": read.path[1:]}}
+
+
+def _unless_cancelled(handler: Callable[[Job], Any], job: Job) -> Any:
+    """Work that waited for a free thread may no longer be wanted."""
+    return None if job.cancelled() else handler(job)
+
+
+def status_of(failure: BaseException) -> Status:
+    return "TimedOut" if isinstance(failure, TimedOutError) else "Failed"

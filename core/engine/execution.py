@@ -1,0 +1,377 @@
+"""Executes pipelines: bodies, the activities in them, and the bodies and children inside those."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from functools import cached_property
+from typing import Any
+
+from rerail.core.activities.context import ChildRun, InnerFailure, TimedOutError
+from rerail.core.activities.mocks import empty_output
+from rerail.core.activities.settings import number, timespan
+from rerail.core.definitions.graph import FAILURES, is_met
+from rerail.core.engine import calls, reuse, scheduling
+from rerail.core.engine.attempt import Attempt, status_of
+from rerail.core.engine.debugger import Supplied
+from rerail.core.engine.frame import Frame, Result
+from rerail.core.engine.masking import Masking
+from rerail.core.engine.reuse import FIRST_RUN, Verdict
+from rerail.core.engine.run import Ending, Run
+from rerail.core.engine.steps import Body, Step
+from rerail.core.errors import ActivityError
+from rerail.store.errors import StoreError
+from rerail.store.events import (
+    MASK,
+    ActivityPaused,
+    ActivitySkipped,
+    Error,
+    IterationFinished,
+    IterationStarted,
+    Status,
+)
+from rerail.store.node import Node
+
+_DEFAULT_TIMEOUT = 12 * 3600
+_DEFAULT_RETRY_SECONDS = 30
+_MOST_RETRIES = 1000
+
+
+class _UnforeseeableError(Exception):
+    """A plan has reached something that only running would tell."""
+
+
+async def run_pipeline(run: Run) -> None:
+    run.task = asyncio.current_task()
+    ending = Ending("Cancelled")
+    try:
+        if run.is_queued and not run.stopping:
+            await scheduling.wait_for_turn(run)
+        earlier = run.earlier.tree.root if run.earlier else None
+        ending = Ending.of(await _run_body(run.program.body, Frame(run), earlier))
+    except asyncio.CancelledError:
+        pass
+    finally:
+        run.end(run.stopping or ending)
+
+
+async def _run_body(body: Body, frame: Frame, earlier: Node | None) -> InnerFailure | None:
+    if earlier and frame.run.earlier:
+        frame.earlier = frame.run.earlier.executions(earlier, body.graph)
+    if body.is_chain:
+        for step in body.steps.values():
+            await _perform(step, frame)
+    else:
+        await scheduling.in_dependency_order(body, frame, _perform)
+    return scheduling.outcome(body, frame) if frame.run.failed else None
+
+
+async def _perform(step: Step, frame: Frame) -> None:
+    """Skips, reuses or executes an activity whose upstreams have all ended."""
+    run, results = frame.run, frame.results
+    if run.stopping:
+        raise asyncio.CancelledError
+    is_due, is_dirty = True, frame.is_dirty
+    for dependency in step.dependencies:
+        upstream = results[dependency.activity]
+        is_due = is_due and is_met(dependency, upstream.status)
+        is_dirty = is_dirty or upstream.is_fresh
+    if not is_due or step.inactive:
+        result = _skip(step, frame, is_due)
+        result.is_fresh = is_dirty
+    else:
+        verdict = reuse.judge(step, frame, run.earlier, is_dirty=is_dirty) if run.earlier else FIRST_RUN
+        if verdict.earlier and not verdict.reason:
+            result = reuse.reuse(step, frame, verdict.earlier, lambda frozen: _fetch_again(step, frozen))
+            await asyncio.sleep(0)
+        elif step.has_policy:
+            result = await _with_retries(step, frame, verdict)
+        else:
+            result = await Execution(step, frame, verdict, 0).execute()
+    results[step.name] = result
+    if result.status in FAILURES:
+        run.note_failure(step.name, result.node, result.shown_error, result.causes)
+
+
+def _skip(step: Step, frame: Frame, is_inactive: bool) -> Result:
+    run = frame.run
+    result = Result(step, run.next_node(), step.activity.inactive_mark if is_inactive else "Skipped")
+    result.is_inactive = is_inactive
+    result.started = result.ended = at = run.session.clock.now()
+    status: Status = "Inactive" if is_inactive else "Skipped"
+    run.record(
+        ActivitySkipped(
+            at=at, node=result.node, parent=frame.node, name=step.name, status=status, type=step.type
+        )
+    )
+    return result
+
+
+async def _with_retries(step: Step, frame: Frame, verdict: Verdict) -> Result:
+    for attempt in range(_MOST_RETRIES + 1):
+        execution = Execution(step, frame, FIRST_RUN if attempt else verdict, attempt)
+        result = await execution.execute()
+        if result.status not in FAILURES or not execution.will_retry:
+            break
+        await asyncio.sleep(execution.retry_seconds)
+    return result
+
+
+async def _fetch_again(step: Step, frame: Frame) -> Result:
+    """Executes a reused activity for the sake of its secret. That makes nothing else run again."""
+    earlier = frame.earlier[step.name] if step.starts_child else None
+    verdict = Verdict("a step that must run reads its secret output", earlier, is_unchanged=True)
+    was_fresh = frame.run.is_fresh
+    result = await _with_retries(step, frame, verdict)
+    frame.run.is_fresh = was_fresh
+    if result.status != frame.results[step.name].status:
+        cause = result.shown_error.get("message", "")
+        raise ActivityError(
+            "BadRequest", f"The secret output of '{step.name}' could not be had again. {cause}"
+        )
+    return result
+
+
+class Execution(Attempt):
+    """An attempt from beginning to end, and the rest of its handler's `Context`."""
+
+    retries = retry_seconds = 0.0
+    _child: Run | None = None
+    _stops_the_run = False
+    _ran_inside = False
+
+    @property
+    def will_retry(self) -> bool:
+        return self.number < self.retries
+
+    async def execute(self) -> Result:
+        try:
+            try:
+                result = self.finish("Succeeded", await self._work())
+            except _UnforeseeableError:
+                self._ran_inside = True
+                reuse.make_unknown(self.step, self.run)
+                result = self.finish("Succeeded")
+            except StoreError:
+                raise
+            except Exception as failure:
+                result = await self._fail(failure)
+        except asyncio.CancelledError:
+            self.finish("Cancelled")
+            raise
+        if self.run.earlier:
+            earlier = self.verdict.earlier
+            result.is_fresh = self._ran_inside or earlier is None or earlier.status != result.status
+            self.run.is_fresh |= result.is_fresh
+        if self.session.debugger.is_armed:
+            self.session.debugger.note_finish()
+        return result
+
+    async def _work(self) -> Any:
+        step, session = self.step, self.session
+        if session.debugger.is_armed and (
+            reason := session.debugger.reason_to_hold(self.run.program.name, step.name, self.frame)
+        ):
+            supplied = await self._hold(reason)
+        else:
+            supplied = None
+        if self.run.earlier:
+            await self._get_ready_to_rerun()
+        self.prepare()
+        if supplied:
+            return supplied.output
+        if step.has_policy:
+            return await self._work_under_policy()
+        answer = self._choose_answer()
+        self.start()
+        await asyncio.sleep(0)  # Parallel work, commits and requests get their turn.
+        return await answer()
+
+    async def _work_under_policy(self) -> Any:
+        timeout, retries, pause = self.step.policy.evaluate(self.frame)
+        limit = asyncio.timeout(timespan("timeout", timeout, _DEFAULT_TIMEOUT) or None)
+        self.retry_seconds = number("retryIntervalInSeconds", pause, _DEFAULT_RETRY_SECONDS)
+        self.retries = int(number("retry", retries, 0))
+        answer = self._choose_answer()
+        self.start()
+        await asyncio.sleep(0)
+        try:
+            async with limit:
+                return await answer()
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise TimedOutError(f"The activity timed out ({timeout or '12 hours'}).") from None
+
+    def _choose_answer(self) -> Callable[[], Coroutine[Any, Any, Any]]:
+        handler, mock = self.step.handler, self.mock
+        is_here = handler is not None and (handler.reaches is None or handler.reaches(self))
+        if is_here and handler and handler.uses_sandbox and self.session.request.dry_run:
+            is_here = False
+        self.is_mocked = mock is not None or not is_here
+
+        async def answer() -> Any:
+            if mock:
+                turn = self.frame.turns.get(self.name, 0)
+                self.frame.turns[self.name] = turn + 1
+                if not (mock.rows_file and is_here):
+                    return await mock.answer(turn, empty_output(self.type, self.input))
+                await mock.take_turn(turn)
+            return await handler.run(self) if is_here and handler else empty_output(self.type, self.input)
+
+        return answer
+
+    async def _get_ready_to_rerun(self) -> None:
+        step, verdict = self.step, self.verdict
+        if self.session.is_planning and (verdict.earlier is None or reuse.reads_unknown(step, self.run)):
+            await self.frame.recover(read for read in step.reads if read.kind == "activity")
+            raise _UnforeseeableError
+        await self.frame.recover(step.reads)
+        if "interrupted" in verdict.reason and not step.is_control:
+            message = f"'{step.name}' was running when its process died, so it may already have been done."
+            self.run.notice(0, "possibly-done", message, about=step.name)
+
+    async def _fail(self, failure: Exception) -> Result:
+        is_root_cause = not (self.step.bodies or self.step.starts_child)
+        is_final = not (self.will_retry or self.run.stopping)
+        breaks = self.session.debugger.on_failure and is_root_cause and is_final
+        if breaks and (supplied := await self._hold("failed", self.describe(failure)[1])):
+            return self.finish("Succeeded", supplied.output)
+        result = self.finish(status_of(failure), getattr(failure, "output", None), failure)
+        if self._stops_the_run:
+            self.run.stopping = None
+            error = result.shown_error
+            self.run.stop(
+                Ending.of(InnerFailure(self.name, error["errorCode"], error["message"], (self.node,)))
+            )
+        return result
+
+    async def _hold(self, reason: str, error: Error | None = None) -> Supplied | None:
+        step, session = self.step, self.session
+        if error and not self.has_started:
+            self.start()
+        self.run.record(
+            ActivityPaused(
+                at=session.clock.now(),
+                node=self.node,
+                parent=self.frame.node,
+                name=step.name,
+                status="Paused",
+                type=step.type,
+                reason=reason,
+                error=error,
+                is_secure=step.secure_output,
+            )
+        )
+        supplied = await session.debugger.hold(self.run.id, self.node)
+        if supplied:
+            self.is_supplied = self._ran_inside = True
+            self.run.mocked += not self.is_mocked
+        return supplied
+
+    # What handlers of containers and calls ask for.
+
+    def evaluate(self, setting: str) -> Any:
+        if self.session.is_planning and self._ran_inside:
+            raise _UnforeseeableError
+        template = self.step.deferred[setting]
+        if self.masking is None and self.session.secrets.in_play:
+            self.masking = Masking(self.step, self.frame)
+        if self.masking:
+            self.masking.is_secret |= self.frame.reads_secret(template.reads)
+        return template.evaluate(self.frame)
+
+    async def run_branch(self, body: str) -> InnerFailure | None:
+        if body not in self.step.bodies:
+            return None
+        frame = Frame(self.run, self.node, self.frame, self.step)
+        frame.results = self.frame.results  # Later activities may read what ran in the branch.
+        return await self._run_inside(self.step.bodies[body], frame, self.verdict.earlier)
+
+    async def run_item(self, index: int, item: Any) -> InnerFailure | None:
+        frame = Frame(self.run, self.run.next_node(), self.frame, self.step)
+        frame.element = frame.shown_element = item
+        frame.turns = {}
+        if self.masking and (items := self.shown("items")) is not self.input["items"]:
+            frame.shown_element = items[index] if isinstance(items, list) else MASK
+        return await self._iterate(frame, index, frame.shown_element)
+
+    async def run_pass(self, index: int) -> InnerFailure | None:
+        frame = Frame(self.run, self.run.next_node(), self.frame, self.step)
+        frame.is_dirty = self._ran_inside
+        failure = await self._iterate(frame, index, None)
+        self.frame.results.update(frame.results)
+        if self.run.earlier and not self.is_resuming(index + 1) and not self.session.is_planning:
+            await self.frame.recover(self.step.reads)
+        return failure
+
+    def is_resuming(self, index: int) -> bool:
+        return (
+            self.verdict.is_unchanged and not self._ran_inside and bool(self._earlier_iteration(index, None))
+        )
+
+    def fail_fast(self) -> bool:
+        if self.session.request.fail_fast and not self.run.stopping:
+            self._stops_the_run = True
+            self.run.stopping = Ending("Failed")
+        return self._stops_the_run
+
+    async def together(self, lanes: Iterable[Coroutine[Any, Any, None]]) -> None:
+        await scheduling.together(list(lanes))
+        if self.run.stopping:
+            raise asyncio.CancelledError
+
+    async def run_child(self, pipeline: str, arguments: dict[str, Any], *, wait: bool) -> ChildRun:
+        child = self._child = calls.start_child(self, pipeline, arguments)
+        finished = scheduling.launch(child, run_pipeline(child))
+        if not wait:
+            self._ran_inside = True
+            return ChildRun(child.program.name, child.id)
+        await scheduling.wait_for_child(child, finished)
+        returned, earlier = child.returned, child.earlier
+        self._ran_inside |= child.is_fresh or earlier is None or earlier.tree.return_value != returned.shown
+        if returned.withheld:
+            await returned.recover()
+        if returned.shown is not returned.value and self.masking is None:
+            self.masking = Masking(self.step, self.frame)
+        return ChildRun(child.program.name, child.id, returned.value, child.ending and child.ending.error)
+
+    def show_output(self, output: Any) -> Any:
+        returned = self._child.returned if self._child else None
+        if returned and returned.shown is not returned.value:
+            output = calls.replace_part(output, returned.value, returned.shown)
+        return super().show_output(output)
+
+    async def _iterate(self, frame: Frame, index: int, shown_item: Any) -> InnerFailure | None:
+        run, clock, node = self.run, self.session.clock, frame.node
+        if run.stopping:
+            raise asyncio.CancelledError
+        frame.lane = frame
+        item, masked = self.session.keep(shown_item), frame.shown_element is not frame.element
+        run.record(
+            IterationStarted(
+                at=clock.now(), node=node, parent=self.node, index=index, item=item, masked=masked
+            )
+        )
+        status: Status = "Cancelled"
+        failure = None
+        try:
+            earlier = self._earlier_iteration(index, frame.element) if self.verdict.earlier else None
+            failure = await self._run_inside(self.step.bodies["activities"], frame, earlier)
+            status = "Failed" if failure else "Succeeded"
+        finally:
+            frame.closed_at = run.nodes
+            causes = failure.causes if failure else ()
+            run.record(IterationFinished(at=clock.now(), node=node, status=status, causes=causes))
+        return failure and failure._replace(causes=(node,))
+
+    async def _run_inside(self, body: Body, frame: Frame, earlier: Node | None) -> InnerFailure | None:
+        failure = await _run_body(body, frame, earlier)
+        if self.run.earlier and any(frame.results[name].is_fresh for name in body.steps):
+            self._ran_inside = True
+        return failure
+
+    @cached_property
+    def _earlier_iteration(self) -> Callable[[int, Any], Node | None]:
+        earlier, loop, is_until = self.run.earlier, self.verdict.earlier, self.type == "Until"
+        if earlier is None or loop is None:
+            return lambda index, item: None
+        return earlier.iterations(loop, by_index=is_until or self.verdict.is_unchanged, is_until=is_until)

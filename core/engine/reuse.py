@@ -1,0 +1,190 @@
+"""Decides what a rerun may reuse, and carries it over. No stale result is kept, no side effect repeated."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from rerail.core.activities.context import RETURN_VALUE
+from rerail.core.activities.mocks import Mock
+from rerail.core.engine.earlier import Earlier
+from rerail.core.engine.frame import Frame, Result
+from rerail.core.engine.run import Run
+from rerail.core.engine.steps import Step
+from rerail.store.events import FAILURES, ActivityFinished, ActivityStarted, Event
+from rerail.store.log import NAME, NODE, TYPE, Row
+from rerail.store.node import Node
+
+_CARRIED_OVER = {
+    *("ActivityStarted", "ActivitySkipped", "ActivityProgressed", "ChildStarted", "ActivityFinished"),
+    *("IterationStarted", "IterationFinished", "TrapNoticed"),
+}
+_VALUES = {"input", "output", "value", "item"}
+_UNKNOWN = b"?"
+_CUT_SHORT = {
+    "Cancelled": "it was cancelled",
+    "Interrupted": "it was interrupted, and may already have been done",
+}
+
+
+class Verdict(NamedTuple):
+    """What a rerun does with one execution."""
+
+    reason: str = ""
+    """Why it runs. Without a reason, `earlier` is reused whole."""
+
+    earlier: Node | None = None
+    """With a reason, this is the container or call inside which more may be reused."""
+
+    is_unchanged: bool = False
+    """Whether its own definition, and all that it reads, is as it was."""
+
+
+FIRST_RUN = Verdict()
+
+
+def choose_mock(step: Step, frame: Frame, settings: Any) -> Mock | None:
+    return next((mock for mock in step.mocks if mock.selects(frame, settings)), None)
+
+
+def fingerprint(step: Step, run: Run, mock: Mock | None) -> str:
+    more = mock.identity if mock else b""
+    if step.handler and step.handler.uses_sandbox and (mock is None or mock.rows_file):
+        more += run.session.sandbox_epoch
+    return run.fingerprint(step.inputs, more)
+
+
+def contents_fingerprint(step: Step, run: Run) -> str:
+    contents = run.session.workshop.programs.contents(step)
+    epoch = run.session.sandbox_epoch if contents.uses_sandbox else b""
+    return run.fingerprint(contents.inputs, epoch) if contents.is_known else ""
+
+
+def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -> Verdict:
+    run, node = frame.run, frame.earlier.get(step.name)
+    start_at = (run.session.request.start_at or "").lower()
+    if run.session.request.everything:
+        return Verdict("everything runs again")
+    if step.name.lower() == start_at:
+        return Verdict("the rerun starts here")
+    if is_dirty or any(result.is_fresh for read in step.reads for result in frame.results_read(read)):
+        return Verdict("something that it depends on ran again")
+    if node is None or node.status in {"Skipped", "Inactive"}:
+        return Verdict("it did not run before")
+    start = node.start
+    is_unchanged = start.get("fingerprint") == fingerprint(
+        step, run, choose_mock(step, frame, start.get("input"))
+    )
+    is_settled = earlier.is_settled(node)
+    if is_settled:
+        reason = "" if is_unchanged else "it changed, or something that it reads did"
+    else:
+        reason = _CUT_SHORT.get(node.status, "it failed")
+    if not (step.bodies or step.starts_child) or start.get("mocked"):
+        return Verdict(reason, None if reason else node)
+    is_intact = (
+        start.get("contents", "unknown") == contents_fingerprint(step, run)
+        and start_at not in run.session.workshop.programs.contents(step).names
+    )
+    if not reason and not is_intact:
+        reason = "something inside it changed"
+    elif not reason and any(inner.finish.get("masked") for inner in node.walk()):
+        reason = "it holds a secret that may have to be fetched again"
+    return Verdict(reason, node, is_unchanged)
+
+
+def reuse(step: Step, frame: Frame, node: Node, refetch: Callable[[Frame], Awaitable[Result]]) -> Result:
+    """Records the earlier execution again, with all inside it, and reapplies its effect on variables."""
+    run = frame.run
+    assert run.earlier is not None
+    nodes = [node, *node.walk()]
+    numbers = run.earlier.renumbered
+    numbers.update((each.id, run.next_node()) for each in nodes)
+    rows = [(row, each) for each in nodes for row in each.rows if row[TYPE] in _CARRIED_OVER]
+    if len(nodes) > 1:
+        rows.sort(key=lambda pair: pair[0])  # Parallel iterations changed variables in this order.
+    hidden = _inside_loops(node)
+    for row, each in rows:
+        parent = frame.node if each is node or each.parent is None else numbers[each.parent.id]
+        event = _carry_over(run, row, numbers[each.id], parent)
+        if isinstance(event, ActivityFinished):
+            _reapply(event, step, frame, each)
+        if row[TYPE] in {"ActivityFinished", "ActivitySkipped"} and each.id not in hidden:
+            frame.results[each.name] = _result(run, each, event, numbers[each.id])
+        elif row[TYPE] == "ChildStarted":
+            run.mocked += sum(
+                child.mocked for child in run.earlier.tree.log.history.select("run_id = ?", [row[NAME]])
+            )
+    result = frame.results[step.name]
+    if result.shown:
+        frozen = frame.frozen()
+        result.refetch = lambda: refetch(frozen)
+    if result.mocked:
+        frame.turns[step.name] = frame.turns.get(step.name, 0) + 1 + node.start.get("attempt", 0)
+    return result
+
+
+def make_unknown(step: Step, run: Run) -> None:
+    """For a plan: what an activity that would run writes to variables cannot be foreseen."""
+    for name in filter(None, (inner.variable_written for inner in step.walk())):
+        run.variables[name].set(None, None, _UNKNOWN)
+
+
+def reads_unknown(step: Step, run: Run) -> bool:
+    return any(run.variables[name].identity().startswith(_UNKNOWN) for name in step.variables_read)
+
+
+def _carry_over(run: Run, row: Row, node: int, parent: int) -> Event:
+    assert run.earlier is not None
+    event, numbers = run.earlier.tree.log.decode(row), run.earlier.renumbered
+    changes: dict[str, Any] = {"at": run.session.clock.now(), "node": node, "parent": parent}
+    if isinstance(event, ActivityStarted):
+        changes |= {"reused": True, "reason": ""}
+    fields = vars(event)
+    if fields.get("causes"):
+        changes["causes"] = tuple(numbers[cause] for cause in fields["causes"] if cause in numbers)
+    run.mocked += bool(fields.get("mocked") or fields.get("supplied"))
+    large = {key: run.session.keep(value) for key, value in fields.items() if key in _VALUES}
+    run.record(event.model_copy(update=changes | large))
+    if isinstance(event, ActivityFinished) and event.status in FAILURES:
+        run.failed.setdefault(run.earlier.tree.nodes[row[NODE]].name, node)
+    return event
+
+
+def _reapply(event: ActivityFinished, step: Step, frame: Frame, node: Node) -> None:
+    if not event.name:
+        return
+    run = frame.run
+    variable = run.returned if event.name == RETURN_VALUE else run.variable(event.name)
+    if not event.masked:
+        (variable.append if event.appended else variable.set)(event.value, event.value)
+        return
+    frozen = frame.frozen()
+
+    async def fetch() -> Any:
+        await frozen.recover(step.reads)
+        return step.evaluate(frozen).get("value")
+
+    run.session.secrets.in_play = True
+    origin = node.start["fingerprint"].encode()
+    (variable.append if event.appended else variable.set)(object(), event.value, origin)
+    variable.withheld.append((len(variable.value) - 1 if event.appended else None, fetch))
+
+
+def _result(run: Run, node: Node, event: Event, number: int) -> Result:
+    step = run.program.steps[node.name]
+    result = Result(step, number, event.status)
+    result.is_fresh, result.started, result.ended = False, node.started, node.ended or node.started
+    if event.status == "Inactive":
+        result.status, result.is_inactive = step.activity.inactive_mark, True
+    if isinstance(event, ActivityFinished):
+        result.output, result.error, result.mocked = event.output, event.error, node.mocked
+        if event.masked:
+            result.shown = {"output": event.output, "error": event.error}
+            run.session.secrets.in_play = True
+    return result
+
+
+def _inside_loops(node: Node) -> set[int]:
+    """Later activities can read what ran in a branch or an Until, but not what ran in a ForEach."""
+    if node.kind == "activity" and node.all_children and node.type == "ForEach":
+        return {inner.id for inner in node.walk()}
+    return set[int]().union(*map(_inside_loops, node.children))

@@ -1,0 +1,112 @@
+"""What a top-level run shares with its children."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC
+from functools import cached_property
+from hashlib import blake2b
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from rerail.core.activities.context import RunApi
+from rerail.core.config import Config
+from rerail.core.engine.clock import Clock
+from rerail.core.engine.debugger import Debugger
+from rerail.core.engine.programs import Program, Programs
+from rerail.core.engine.request import RunRequest
+from rerail.core.engine.secrets import Secrets
+from rerail.store.log import Log, Writer
+from rerail.store.times import from_datetime
+
+if TYPE_CHECKING:
+    from rerail.core.connectors.bindings import Bindings
+
+_MOST_THREADS = 64
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Everything that a factory lends to a run."""
+
+    programs: Programs
+    config: Config
+    log: Log
+    services: Callable[[], "Bindings"]
+    run_api: RunApi
+
+
+class Session:
+    def __init__(
+        self, workshop: Workshop, request: RunRequest, runner: str, scratch: Log | None = None
+    ) -> None:
+        """With a `scratch` log it only plans: it writes there, and assumes that what must run succeeds."""
+        self.workshop = workshop
+        self.request = request
+        self.runner = runner
+        self.is_planning = scratch is not None
+        self.log = scratch or workshop.log
+        self.writer = Writer(self.log)
+        now = request.now and request.now.replace(tzinfo=request.now.tzinfo or UTC)
+        self.clock = Clock(virtual=request.has_virtual_clock, fixed_start=from_datetime(now) if now else None)
+        self.debugger = Debugger(self.clock)
+        self.debugger.set_breakpoints(request.breakpoints, request.break_on_failure)
+        self.secrets = Secrets()
+        self.random = Random(request.seed)
+        self.hasher = blake2b(b"dry" if request.dry_run else b"", key=workshop.log.key, digest_size=8)
+        """Copied to make each fingerprint. What it starts with keeps unlike kinds of run apart."""
+        self.check_requests: Callable[[], None] = lambda: None
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.fault: BaseException | None = None
+        self._snapshots: dict[Program, str] = {}
+        self._waiting: list[asyncio.Future[None]] = []
+
+    def new_id(self) -> str:
+        """A random GUID. Ids are never seeded, since seeded runs can share a store."""
+        digits = os.urandom(16).hex()
+        return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
+
+    def own(self, task: asyncio.Task[None]) -> None:
+        """Keeps a run's task until it ends, and notes if it broke."""
+        self.tasks.add(task)
+        task.add_done_callback(self._release)
+
+    def _release(self, task: asyncio.Task[None]) -> None:
+        self.tasks.discard(task)
+        self.fault = self.fault or (None if task.cancelled() else task.exception())
+
+    def snapshot(self, program: Program) -> str:
+        """Stores the program's definitions, learns its credentials, and gives their digest."""
+        if program not in self._snapshots:
+            for each in (program, *self.workshop.programs.below(program.body.walk())):
+                self.secrets.declare(each.credentials)
+            self._snapshots[program] = self.writer.values.store(program.snapshot)
+        return self._snapshots[program]
+
+    @cached_property
+    def sandbox_epoch(self) -> bytes:
+        return b"" if self.request.dry_run else self.workshop.services().epoch().encode()
+
+    @cached_property
+    def threads(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="rerail-work")
+
+    async def news(self) -> None:
+        """Waits until a run here has ended, or a moment has passed in which one elsewhere may have."""
+        self._waiting.append(asyncio.get_running_loop().create_future())
+        await self._waiting[-1]
+
+    def spread_news(self) -> None:
+        while self._waiting:
+            if not (waiter := self._waiting.pop(0)).done():
+                waiter.set_result(None)
+
+    def keep(self, value: Any) -> Any:
+        """The form in which a value, already masked, goes into an event."""
+        return self.writer.values.shrink(value)
+
+    def close(self) -> None:
+        if "threads" in vars(self):
+            self.threads.shutdown()

@@ -1,0 +1,202 @@
+"""Activities, compiled: all that can be worked out once, so that an execution only evaluates."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from rerail.core.activities.mocks import Mock
+from rerail.core.activities.table import HANDLERS
+from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.graph import Graph
+from rerail.core.definitions.models import Activity, Pipeline
+from rerail.core.definitions.values import is_true
+from rerail.core.engine.inputs import Path, Resource, Resources, references_in, settings_of
+from rerail.core.expressions import Read, Scope, Template, compile_template, expression_text, member
+from rerail.core.names import Names
+from rerail.store.values import dump
+
+
+class Surroundings(NamedTuple):
+    """What an activity is compiled against."""
+
+    definitions: Definitions
+    resources: Resources
+    mocks: Sequence[Mock]
+    pipeline: Pipeline
+    raced: frozenset[str] = frozenset()
+    """Variables that parallel iterations around the activity write. They have no one value to compare."""
+
+
+class Inputs(NamedTuple):
+    """What decides a result, for a rerun to compare.
+
+    Outputs and items are not here: an output changes only when its activity runs again, and items
+    are matched by value.
+    """
+
+    definition: bytes
+    parameters: tuple[str, ...]
+    variables: tuple[str, ...]
+
+
+class Step:
+    def __init__(self, activity: Activity, around: Surroundings) -> None:
+        self.activity = activity
+        self.name = activity.name
+        self.type = activity.type
+        self.handler = HANDLERS.get(activity.type)
+        self.is_control = bool(self.handler and not self.handler.reaches)
+        self.starts_child = bool(self.handler and self.handler.starts_child)
+        self.has_policy = self.handler.has_policy if self.handler else True
+        self.dependencies = activity.depends_on
+        self.inactive = activity.inactive
+        self.secure_input = activity.policy.secure_input
+        self.secure_output = activity.policy.secure_output
+        self.mocks = [
+            mock for mock in around.mocks if mock.may_select(around.pipeline.name, self.name, self.type)
+        ]
+        self._around = around
+
+        # An inactive activity is not validated, so nothing in it may be compiled.
+        settings = {} if self.inactive else settings_of(activity)
+        self.settings = self.handler.prepare(settings) if self.handler and self.handler.prepare else settings
+        later = self.handler.deferred if self.handler else ()
+        now = {key: value for key, value in self.settings.items() if key not in later}
+        self.template = compile_template(now)
+        self.deferred = {key: compile_template(self.settings.get(key)) for key in later}
+        policy = activity.policy
+        self.policy = compile_template(
+            [] if self.inactive else [policy.timeout, policy.retry, policy.retry_interval]
+        )
+
+        references = list(references_in(now))
+        self.references = [(path, kind) for path, kind, _ in references]
+        self.resources: list[Resource] = [
+            resource for _, kind, name in references for resource in around.resources.used_by(kind, name)
+        ]
+        templates = [self.template, *self.deferred.values(), *map(around.resources.template, self.resources)]
+        self.reads = tuple(dict.fromkeys(read for template in templates for read in template.reads))
+        self.variables_read = _declared(self.reads, "variable", around.pipeline.variables)
+        self.secure_paths = self._secure_arguments()
+        is_secure = self.secure_input or self.secure_output or bool(self.secure_paths)
+        self.may_hold_secrets = is_secure or not self.is_control
+
+        inside = around._replace(raced=around.raced | self._raced()) if activity.bodies else around
+        self.bodies = (
+            {} if self.inactive else {key: Body(body, inside) for key, body in activity.bodies.items()}
+        )
+
+    def evaluate(self, scope: Scope) -> dict[str, Any]:
+        settings: dict[str, Any] = self.template.evaluate(scope)
+        for path, kind in self.references:
+            settings = self._around.resources.resolve_at(settings, path, kind, scope)
+        return settings
+
+    def source(self, setting: str) -> str:
+        value = self.settings.get(setting)
+        return expression_text(value) or dump(value).decode()[:200]
+
+    def walk(self) -> Iterator["Step"]:
+        yield self
+        for body in self.bodies.values():
+            yield from body.walk()
+
+    def resource_reads(self) -> Iterator[Read]:
+        """What its datasets and linked services read directly."""
+        return (
+            read for resource in self.resources for read in self._around.resources.template(resource).reads
+        )
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        activity = self.activity
+        edges = sorted((each.activity, sorted(each.conditions)) for each in self.dependencies)
+        definition = [
+            self.type,
+            self.settings,
+            activity.raw.get("policy"),
+            edges,
+            self.inactive,
+            activity.inactive_mark,
+        ]
+        used = [[each.type, each.raw.get("properties", each.raw)] for each in self.resources]
+        return self.inputs_of([definition, used, self._declaration_written()], self.reads)
+
+    @cached_property
+    def arguments(self) -> dict[str, tuple[Inputs, Template]]:
+        """For a call of a child pipeline: what decides each parameter that it passes."""
+        arguments = self.settings.get("parameters")
+        if not isinstance(arguments, dict) or expression_text(arguments):
+            return {}
+        templates = {name: compile_template(value) for name, value in arguments.items()}
+        return {name: (self.inputs_of(arguments[name], each.reads), each) for name, each in templates.items()}
+
+    def inputs_of(self, definition: Any, reads: Iterable[Read]) -> Inputs:
+        definitions, pipeline, reads = self._around.definitions, self._around.pipeline, tuple(reads)
+        variables = _declared(reads, "variable", pipeline.variables)
+        shared = {**definitions.global_parameters, **definitions.library_variables}
+        constants = [
+            [member(shared, read.name) if read.name else shared for read in reads if read.kind == "global"],
+            [pipeline.variables[name].initial for name in variables],
+        ]
+        return Inputs(
+            blake2b(dump([definition, constants]), digest_size=16).digest(),
+            _declared(reads, "parameter", pipeline.parameters),
+            tuple(name for name in variables if name not in self._around.raced),
+        )
+
+    @property
+    def variable_written(self) -> str | None:
+        if self.type not in {"SetVariable", "AppendVariable"}:
+            return None
+        return self._around.pipeline.variables.spelling(str(self.settings.get("variableName")))
+
+    def _declaration_written(self) -> str | None:
+        return self._around.pipeline.variables[name].type if (name := self.variable_written) else None
+
+    def _raced(self) -> frozenset[str]:
+        is_parallel = {
+            "ForEach": not is_true(self.settings.get("isSequential")),
+            "Until": "batchCount" in self.settings,
+        }.get(self.type)
+        if not is_parallel:
+            return frozenset()
+        names = (str(inner.settings.get("variableName")) for inner in self.activity.walk())
+        return frozenset(filter(None, map(self._around.pipeline.variables.spelling, names)))
+
+    def _secure_arguments(self) -> list[Path]:
+        """Where it passes a value to a child's SecureString parameter."""
+        definitions, arguments = self._around.definitions, self.settings.get("parameters")
+        name = definitions.pipeline_name(self.activity.child) if self.activity.child else None
+        child = definitions.pipelines.get(name) if name else None
+        if child is None or not isinstance(arguments, dict):
+            return []
+        declared = child.parameters
+        return [
+            ("parameters", key)
+            for key in arguments
+            if key in declared and declared[key].type == "SecureString"
+        ]
+
+
+class Body:
+    """A list of sibling activities: a pipeline's own, a loop's or a branch's."""
+
+    def __init__(self, activities: Sequence[Activity], around: Surroundings) -> None:
+        self.graph = graph = Graph(activities)
+        self.steps = {name: Step(graph.activities[name], around) for name in graph.order}
+        self.first = [step for step in self.steps.values() if not step.dependencies]
+        self.is_chain = len(self.first) <= 1 and all(len(each) <= 1 for each in graph.followers.values())
+
+    def walk(self) -> Iterator[Step]:
+        for step in self.steps.values():
+            yield from step.walk()
+
+
+def _declared(reads: Sequence[Read], kind: str, declared: Names[Any]) -> tuple[str, ...]:
+    """The declared names that the reads mean. A computed name may mean any."""
+    names = [read.name for read in reads if read.kind == kind]
+    if None in names:
+        return tuple(declared)
+    return tuple(dict.fromkeys(filter(None, (declared.spelling(str(name)) for name in names))))

@@ -1,0 +1,304 @@
+"""The one door. The command line, the app, the REST API and Python programs all come in here."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from threading import Event, RLock
+from typing import TYPE_CHECKING, Any, Self
+
+from rerail.core import requests
+from rerail.core.activities.mocks import Mock
+from rerail.core.config import FILE_NAME, Config, load_config
+from rerail.core.controls import Controls, check_breakpoint
+from rerail.core.definitions import checks
+from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.loading import find_root, load
+from rerail.core.definitions.problems import DefinitionError, Problem
+from rerail.core.engine.programs import Programs
+from rerail.core.engine.request import RunRequest
+from rerail.core.engine.runner import Runner
+from rerail.core.engine.session import Workshop
+from rerail.core.errors import UsageError, did_you_mean
+from rerail.core.inspection import RecordedScope
+from rerail.core.service.routes import Routes
+from rerail.store.events import CancelRequested
+from rerail.store.history import RunSummary
+from rerail.store.log import Log
+from rerail.store.run_tree import RunTree
+from rerail.store.times import wall_time
+
+if TYPE_CHECKING:
+    from rerail.core.connectors.bindings import Bindings
+    from rerail.core.connectors.database import Result
+    from rerail.core.launcher import Launcher
+
+__all__ = ["Factory", "Mock", "RunRequest"]
+
+StrPath = str | os.PathLike[str]
+
+
+class Factory:
+    """A factory's files, its sandbox and its runs. Nothing is read until it is needed.
+
+    `path` is a Git folder, a Fabric workspace, an ARM template or one pipeline file. `mocks` come before
+    those of rerail.toml. Wherever a `run` is asked for, give its id, a unique prefix of that, or `last`.
+    """
+
+    def __init__(
+        self,
+        path: StrPath = ".",
+        *,
+        config: StrPath | None = None,
+        state: StrPath | None = None,
+        mocks: Sequence[Mock | Mapping[str, Any]] = (),
+    ) -> None:
+        state = state or os.environ.get("RERAIL_STATE")
+        self.path = Path(path).absolute()
+        self._config_file = Path(config).absolute() if config else None
+        self._state = Path(state).absolute() if state else None
+        self._mocks = [Mock.model_validate(mock) for mock in mocks]
+        self._loaded: tuple[Config, Programs] | None = None
+        self._services: Bindings | None = None
+        self._turn = RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Lets go of the store and the sandbox. Detached runs go on."""
+        opened = (vars(self).pop(name, None) for name in ("_launcher", "log"))
+        for resource in filter(None, (self._services, *opened)):
+            resource.close()
+
+    # Definitions
+
+    @cached_property
+    def root(self) -> Path:
+        return find_root(self.path)
+
+    @property
+    def state(self) -> Path:
+        return self._state or self.root / ".rerail"
+
+    @property
+    def config_file(self) -> Path:
+        """Where the configuration is, or would be."""
+        return self._config_file or self.root / FILE_NAME
+
+    @property
+    def config(self) -> Config:
+        return (self._loaded or self._load())[0]
+
+    @property
+    def definitions(self) -> Definitions:
+        """The files as they stood at the last `reload`. Starting a run reloads them."""
+        return (self._loaded or self._load())[1].definitions
+
+    def reload(self) -> None:
+        """Reads what has changed. If rerail.toml is broken this raises, and what was loaded stays."""
+        self._load()
+
+    def watch(self, stop: Event) -> Iterator[set[Path]]:
+        """Gives the files that have changed, at each save, until `stop` is set. It does not reload."""
+        from rerail.core.definitions.watcher import watch
+
+        mock_files = self._loaded[0].files if self._loaded else []
+        return watch(self.root, [self.config_file, *mock_files], stop, self.state)
+
+    def check(self) -> list[Problem]:
+        """Everything that is wrong with the definitions and the configuration, or looks wrong."""
+        try:
+            self.reload()
+        except DefinitionError as error:
+            return [*error.problems, *checks.check(load(self.path))]
+        return checks.check(self.definitions, self.config.check.ignore)
+
+    # Running
+
+    def run(
+        self,
+        pipeline: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        fast: bool = False,
+        fail_fast: bool = False,
+        dry_run: bool = False,
+    ) -> RunTree:
+        """Runs a pipeline to its end. A failed run is a result, not an exception."""
+        request = RunRequest(
+            pipeline=pipeline,
+            parameters=dict(parameters or {}),
+            fast=fast,
+            fail_fast=fail_fast,
+            dry_run=dry_run,
+        )
+        return self.execute(request)
+
+    def rerun(
+        self,
+        run: str = "last",
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        everything: bool = False,
+        start_at: str | None = None,
+        fast: bool = False,
+        fail_fast: bool = False,
+    ) -> RunTree:
+        """Runs again only what failed or changed; or everything; or from one activity on."""
+        request = RunRequest(
+            rerun_of=run,
+            parameters=dict(parameters or {}),
+            everything=everything,
+            start_at=start_at,
+            fast=fast,
+            fail_fast=fail_fast,
+        )
+        return self.execute(request)
+
+    def execute(self, request: RunRequest) -> RunTree:
+        """Runs any request to its end. Ctrl+C cancels the run before it is raised."""
+        runner = self.start(request)
+        try:
+            runner.wait()
+        except KeyboardInterrupt:
+            self.cancel(runner.run_id)
+            runner.wait()
+            raise
+        return self.get(runner.run_id)
+
+    def start(self, request: RunRequest) -> Runner:
+        """Starts a run on a thread of this process, and returns at once."""
+        workshop, request, earlier = self._prepare(request)
+        requests.check_queue(workshop.programs.get(request.pipeline).pipeline, self.log.history)
+        return Runner(workshop, request, earlier)
+
+    def detach(self, request: RunRequest) -> str:
+        """Starts a run in a process of its own, which outlives this one, and gives its id."""
+        return self._launcher.launch(request)
+
+    def warm_up(self) -> None:
+        """Makes the next `detach` quick."""
+        self._launcher.warm_up()
+
+    def plan(self, request: RunRequest) -> RunTree:
+        """What a rerun would reuse and what it would run, assuming that all that runs succeeds.
+
+        Nothing is executed or stored. Each activity that is not `reused` has its `start["reason"]`.
+        """
+        workshop, request, earlier = self._prepare(request)
+        scratch = Log(None)
+        quiet = request.model_copy(update={"fast": True, "breakpoints": (), "break_on_failure": False})
+        Runner(workshop, quiet, earlier, scratch=scratch).wait()
+        return RunTree(scratch, scratch.history.find("last"))
+
+    def cancel(self, run: str, *, recursive: bool = True, by: tuple[str, int] | None = None) -> RunSummary:
+        """Asks a run to stop, in whichever process it is. `by` is the activity that asks, if one does."""
+        summary = self.log.history.find(run)
+        targets = self.log.history.going_under(summary, recursive=recursive)
+        if not targets:
+            raise UsageError(f"Run {summary.run_id[:8]} is not going: it is {summary.status}.")
+        by_run_id, by_node = by or (None, 0)
+        request = CancelRequested(
+            at=wall_time(),
+            status="Canceling",
+            reason="Cancelled on request.",
+            recursive=recursive,
+            by_run_id=by_run_id,
+            by_node=by_node,
+        )
+        for target in targets:
+            self.log.ask(target, request)
+        return summary
+
+    def controls(self, run: str) -> Controls:
+        """Pause, step, breakpoints and edits for a run that is going."""
+        return Controls(self.log, self.log.history.find(run))
+
+    # Past runs
+
+    @cached_property
+    def log(self) -> Log:
+        return Log(self.state)
+
+    def runs(
+        self, pipeline: str | None = None, *, children: bool = False, limit: int | None = None
+    ) -> list[RunSummary]:
+        """Newest first."""
+        return self.log.history.newest(pipeline, children=children, limit=limit)
+
+    def get(self, run: str = "last", at: int | None = None) -> RunTree:
+        """The run's tree now, or as it stood after its Nth event."""
+        tree = RunTree(self.log, self.log.history.find(run))
+        tree.seek(at)
+        return tree
+
+    def evaluate(self, expression: str, run: str = "last") -> Any:
+        """Evaluates with the parameters, variables and outputs of a run."""
+        return RecordedScope(self.get(run)).evaluate(expression)
+
+    # The sandbox
+
+    def services(self) -> "Bindings":
+        """The stand-ins for the linked services."""
+        with self._turn:
+            if self._services is None:
+                from rerail.core.connectors.bindings import Bindings
+
+                config, known = self.config, self.definitions.linked_services
+                services = {
+                    name: {"type": each.type, "typeProperties": each.settings} for name, each in known.items()
+                }
+                self._services = Bindings(
+                    self.state / "sandbox", config.fixtures, config.sql_projects, services
+                )
+            return self._services
+
+    def sql(self, service: str, query: str, max_rows: int | None = None) -> "Result":
+        """Runs T-SQL on the sandbox database of a linked service."""
+        return self.services().query(self._service(service), query, max_rows)
+
+    def reset(self, service: str | None = None) -> None:
+        """Returns one service's sandbox, or all of them, to what the fixtures hold."""
+        self.services().reset(self._service(service)["referenceName"] if service else None)
+
+    def _service(self, name: str) -> dict[str, Any]:
+        known = self.definitions.linked_services
+        if service := known.get(name):
+            return {"referenceName": service.name, "type": service.type, "typeProperties": service.settings}
+        if not self.services().fixture(name).is_dir():
+            raise UsageError(f"There is no linked service '{name}'.{did_you_mean(name, known)}")
+        return {"referenceName": name, "type": "", "typeProperties": {}}
+
+    def _load(self) -> tuple[Config, Programs]:
+        with self._turn:
+            config = load_config(self.root, self._config_file)
+            old_config, old = self._loaded or (None, None)
+            definitions = load(self.path, config.template, old.definitions if old else None)
+            if (
+                self._loaded is None
+                or old is None
+                or old_config is None
+                or not (config.is_same_as(old_config) and definitions.sources == old.definitions.sources)
+            ):
+                self._loaded = config, Programs(definitions, [*self._mocks, *config.mock])
+                self._services = None
+            return self._loaded
+
+    def _prepare(self, request: RunRequest) -> tuple[Workshop, RunRequest, RunTree | None]:
+        config, programs = self._load()
+        earlier = self.get(request.rerun_of) if request.rerun_of else None
+        request = requests.complete(request, programs, earlier)
+        for breakpoint in request.breakpoints:
+            check_breakpoint(breakpoint)
+        return Workshop(programs, config, self.log, self.services, Routes(self)), request, earlier
+
+    @cached_property
+    def _launcher(self) -> "Launcher":
+        from rerail.core.launcher import Launcher
+
+        mocks = [mock.model_dump(mode="json", exclude_unset=True) for mock in self._mocks]
+        return Launcher({"path": self.path, "config": self._config_file, "state": self.state, "mocks": mocks})

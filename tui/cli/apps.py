@@ -1,0 +1,72 @@
+"""The commands that open the full-screen app."""
+
+import shutil
+import sys
+from importlib import resources
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from rerail.core.errors import UsageError
+from rerail.core.factory import Factory
+from rerail.tui.cli.options import HERE, ConfigFile, FactoryPath, RunName, StateFolder
+
+_DEMO_FOLDER = Path("rerail-demo")
+
+
+def open_app(
+    path: Annotated[
+        Path, Argument(help="The factory. Default: in or below this folder.", show_default=False)
+    ] = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+) -> None:
+    """Open the full-screen app. This is also what `rerail [PATH]` does."""
+    _open(Factory(path, config=config, state=state))
+
+
+def replay(
+    run: RunName = "last", path: FactoryPath = HERE, config: ConfigFile = None, state: StateFolder = None
+) -> None:
+    """Open the app on a run's timeline, to step through it."""
+    factory = Factory(path, config=config, state=state)
+    _open(factory, replay=factory.log.history.find(run).run_id)
+
+
+def demo(
+    to: Annotated[Path | None, Option(metavar="DIR", help="Only write the copy, into this folder.")] = None,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+) -> None:
+    """Open the app on an editable copy of the example factory, in ./rerail-demo."""
+    folder = to or _DEMO_FOLDER
+    is_taken = folder.is_file() or any(folder.glob("*"))
+    if to and is_taken:
+        raise UsageError(f"{folder} is not an empty folder, and nothing is overwritten. Choose another.")
+    if not is_taken:
+        _copy_example(folder)
+    if to:
+        typer.echo(f"The example factory is in {folder}. Open it with `rerail {folder}`.")
+    else:
+        _open(Factory(folder, config=config, state=state))
+
+
+def _copy_example(folder: Path) -> None:
+    ignore = shutil.ignore_patterns("__*", ".rerail")
+    try:
+        with resources.as_file(resources.files("rerail.pipelines")) as example:
+            shutil.copytree(example, folder, ignore=ignore, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"The example cannot be written to {folder}: {error.strerror or error}.") from None
+
+
+def _open(factory: Factory, replay: str | None = None) -> None:
+    with factory:
+        factory.root  # noqa: B018 - a wrong path is reported on the command line, not inside the app
+        if not sys.stdout.isatty():
+            raise UsageError("The app needs a terminal. `rerail --help` lists the commands that do not.")
+        from rerail.tui.app import open_app
+
+        open_app(factory, replay=replay)

@@ -1,0 +1,146 @@
+"""`check` and `eval`."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option, style
+
+from rerail.core.definitions.problems import DefinitionError, Problem
+from rerail.core.errors import UsageError
+from rerail.core.expressions import ExpressionError, StaticScope, compile_expression
+from rerail.core.factory import Factory
+from rerail.core.inspection import RecordedScope
+from rerail.core.survey import ServiceUse, survey
+from rerail.store.values import dump
+from rerail.tui import words
+from rerail.tui.cli import printing
+from rerail.tui.cli.options import HERE, AsJson, ConfigFile, FactoryPath, StateFolder, read_json_object
+
+
+def check(
+    github: Annotated[
+        bool, Option("--github", envvar="GITHUB_ACTIONS", help="Print problems as GitHub annotations.")
+    ] = False,
+    strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find what cannot run, what Azure would reject, and common traps."""
+    with Factory(path, config=config, state=state) as factory:
+        problems = factory.check()
+        pipelines: list[str] = []
+        services: list[ServiceUse] = []
+        with suppress(DefinitionError):  # A broken rerail.toml, which is among the problems.
+            pipelines, services = (
+                list(factory.definitions.pipelines),
+                survey(factory.definitions, factory.config),
+            )
+    if as_json:
+        found = [problem.model_dump() for problem in problems]
+        printing.print_json(
+            {"pipelines": pipelines, "problems": found, "services": [each._asdict() for each in services]}
+        )
+    else:
+        describe = _annotation if github else _line
+        printing.print_lines(
+            describe(problem, _from_here(factory.root / problem.file)) for problem in problems
+        )
+        printing.print_lines(_totals(len(pipelines), problems, services))
+    raise typer.Exit(any(strict or problem.severity == "error" for problem in problems))
+
+
+def evaluate(
+    expression: Annotated[str, Argument(help='Such as "@add(1, 2)", or - to read JSON Lines.')],
+    run: Annotated[
+        str | None, Option(metavar="RUN", help="Use this run's parameters, variables and outputs.")
+    ] = None,
+    context: Annotated[
+        Path | None, Option(metavar="FILE", help="Take them from a JSON file instead.")
+    ] = None,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Evaluate an expression, and print its value as JSON."""
+    if run and context:
+        raise UsageError("Give --run or --context, not both.")
+    with Factory(path, config=config, state=state) as factory:
+        value_of = RecordedScope(factory.get(run)).evaluate if run else _evaluator(context)
+        if expression == "-":
+            for line in filter(bytes.strip, sys.stdin.buffer):
+                printing.print_json(_answer(line, value_of))
+            return
+        try:
+            value = value_of(expression)
+        except ExpressionError as error:
+            if as_json:
+                printing.print_json({"error": str(error)})
+            typer.echo(words.printable(error.explain()), err=True)
+            raise typer.Exit(1) from None
+    typer.echo(words.printable(dump({"value": value} if as_json else value).decode()))
+
+
+def _evaluator(context: Path | None) -> Callable[[str], Any]:
+    values = read_json_object(context) if context else {}
+    for key, value in values.items():
+        if key != "item" and not isinstance(value, dict):
+            raise UsageError(f"{context}: '{key}' must be a JSON object.")
+    scope = StaticScope(values)
+    return lambda text: compile_expression(text).evaluate(scope)
+
+
+def _answer(line: bytes, value_of: Callable[[str], Any]) -> dict[str, Any]:
+    try:
+        text = json.loads(line)["expression"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        text = None
+    if not isinstance(text, str):
+        return {"error": 'Each line must be a JSON object such as {"expression": "@add(1, 2)"}.'}
+    try:
+        return {"value": value_of(text)}
+    except ExpressionError as error:
+        return {"error": str(error)}
+
+
+def _from_here(file: Path) -> str:
+    """Editors and GitHub both want a path from the working folder."""
+    try:
+        return Path(os.path.relpath(file)).as_posix()
+    except ValueError:  # It is on another drive.
+        return file.as_posix()
+
+
+def _line(problem: Problem, file: str) -> str:
+    severity = style(problem.severity, fg="red" if problem.severity == "error" else "yellow", bold=True)
+    code = style(f"[{problem.code}]", dim=True)
+    place, message = (words.one_line(text, 1000) for text in (f"{file}:{problem.line}", problem.message))
+    return f"{place}: {severity}: {message} {code}"
+
+
+def _annotation(problem: Problem, file: str) -> str:
+    escapes = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+    file = file.translate(str.maketrans({**escapes, ":": "%3A", ",": "%2C"}))
+    message = problem.message.translate(str.maketrans(escapes))
+    return words.printable(
+        f"::{problem.severity} file={file},line={problem.line},title={problem.code}::{message}"
+    )
+
+
+def _totals(pipelines: int, problems: list[Problem], services: list[ServiceUse]) -> Iterator[str]:
+    if problems:
+        yield ""
+    if services:
+        rows = ((words.one_line(each.name), words.one_line(each.type), each.mode) for each in services)
+        yield from (*printing.table(("Service or activity", "Type", "Would be"), rows), "")
+    errors = sum(problem.severity == "error" for problem in problems)
+    counts = words.count(errors, "error"), words.count(len(problems) - errors, "warning")
+    yield f"{words.count(pipelines, 'pipeline')}: {counts[0]}, {counts[1]}"

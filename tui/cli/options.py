@@ -1,0 +1,44 @@
+"""The options that several commands take, and the reading of what they name."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from rerail.core.errors import UsageError
+
+FactoryPath = Annotated[
+    Path,
+    Option(
+        "--factory",
+        "-f",
+        metavar="PATH",
+        show_default=False,
+        help="A Git folder, Fabric workspace, ARM template or pipeline file. Default: in or below here.",
+    ),
+]
+ConfigFile = Annotated[
+    Path | None, Option("--config", metavar="FILE", help="Use this instead of rerail.toml.")
+]
+StateFolder = Annotated[
+    Path | None, Option("--state", metavar="DIR", help="Keep runs and the sandbox here, not in .rerail.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+RunName = Annotated[str, Argument(metavar="RUN", help="A run id, a unique prefix of one, or `last`.")]
+
+HERE = Path()
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}:{error.lineno}: This is not valid JSON: {error.msg}.") from None
+    except (ValueError, RecursionError):
+        raise UsageError(f"{path} is not JSON in UTF-8 or UTF-16, or is nested too deeply.") from None
+    if not isinstance(value, dict):
+        raise UsageError(f'{path} must hold a JSON object, such as {{"name": "value"}}.')
+    return value

@@ -1,0 +1,87 @@
+"""`runs`, `show` and `events`."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from rerail.core.errors import UsageError
+from rerail.core.factory import Factory
+from rerail.store.reports import events_json, run_json, summary_json
+from rerail.store.values import dump
+from rerail.tui import words
+from rerail.tui.cli import printing
+from rerail.tui.cli.options import HERE, AsJson, ConfigFile, FactoryPath, RunName, StateFolder
+
+_RUNS_LISTED = 30
+_ITERATIONS_LISTED = 20
+
+
+def runs(
+    pipeline: Annotated[str | None, Option(metavar="NAME", help="Only the runs of this pipeline.")] = None,
+    children: Annotated[bool, Option("--children", help="List child runs too.")] = False,
+    limit: Annotated[
+        int | None,
+        Option("--limit", "-n", min=1, help=f"How many. Default: {_RUNS_LISTED}, or all with --json."),
+    ] = None,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    with Factory(path, config=config, state=state) as factory:
+        found = factory.runs(pipeline, children=children, limit=limit or (None if as_json else _RUNS_LISTED))
+        if as_json:
+            return printing.print_json([summary_json(factory.log, run) for run in found])
+    if not found:
+        return typer.echo("Nothing has run yet. Start with `rerail run PIPELINE`.", err=True)
+    rows = (
+        (
+            run.run_id[:8],
+            words.one_line(run.pipeline),
+            f"{words.GLYPHS[run.status]} {words.status_word(run.status)}",
+            words.local_time(run.started),
+            "" if run.ended is None else words.duration(run.ended - run.started),
+            ", ".join(words.run_marks(run)),
+        )
+        for run in found
+    )
+    return printing.print_lines(printing.table(("Run", "Pipeline", "Status", "Started", "Took", ""), rows))
+
+
+def show(
+    run: RunName = "last",
+    at: Annotated[
+        int | None, Option(metavar="N", min=1, help="As it stood after the run's Nth event.")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="List every iteration of long loops.")] = False,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a run's tree, and why it failed."""
+    with Factory(path, config=config, state=state) as factory:
+        tree = factory.get(run, at)
+        if at is not None and at > len(tree.rows):
+            raise UsageError(f"Run {tree.run_id[:8]} has only {words.count(len(tree.rows), 'event')}.")
+        if as_json:
+            return printing.print_json(run_json(tree))
+        printing.print_lines(printing.tree_lines(tree, tree.root, None if everything else _ITERATIONS_LISTED))
+        return printing.print_lines(printing.summary_lines(tree))
+
+
+def events(
+    run: RunName = "last",
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: Annotated[bool, Option("--json", hidden=True)] = True,
+) -> None:
+    """Print a run's events as JSON Lines."""
+    with Factory(path, config=config, state=state) as factory:
+        summary = factory.log.history.find(run)
+        sys.stdout.buffer.writelines(dump(event) + b"\n" for event in events_json(factory.log, summary))
+        sys.stdout.buffer.flush()

@@ -1,0 +1,235 @@
+"""`run`, `rerun` and `cancel`."""
+
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Event, Thread
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from rerail.core.errors import RerailError, UsageError
+from rerail.core.factory import Factory, RunRequest
+from rerail.core.requests import SecretsNeededError
+from rerail.store.reports import plan_json, planned, run_json, summary_json
+from rerail.store.run_tree import RunTree
+from rerail.tui import words
+from rerail.tui.cli import printing
+from rerail.tui.cli.options import (
+    HERE,
+    AsJson,
+    ConfigFile,
+    FactoryPath,
+    RunName,
+    StateFolder,
+    read_json_object,
+)
+from rerail.tui.cli.progress import follow
+
+Parameters = Annotated[
+    list[str] | None,
+    Option("--param", "-p", metavar="NAME=VALUE", help="A parameter; arrays and objects as JSON."),
+]
+ParameterFile = Annotated[
+    Path | None, Option("--params", metavar="FILE", help="Parameters as a JSON object.")
+]
+Fast = Annotated[bool, Option("--fast", help="Run waits, retry pauses and timeouts on a virtual clock.")]
+FailFast = Annotated[bool, Option("--fail-fast", help="End the run when the first item of a ForEach fails.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Touch nothing: stand in for all that reaches outside.")]
+Watch = Annotated[bool, Option("--watch", help="After each save, run again what changed.")]
+
+_EXIT_STATUS = {"Succeeded": 0, "Cancelled": 3}
+_ITERATIONS_LISTED = 5
+_CANCEL_PATIENCE_SECONDS = 10
+
+
+def run(
+    pipeline: Annotated[str, Argument(help="The pipeline's name.")],
+    param: Parameters = None,
+    params: ParameterFile = None,
+    fast: Fast = False,
+    fail_fast: FailFast = False,
+    dry_run: DryRun = False,
+    watch: Watch = False,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a pipeline. Ctrl+C cancels it."""
+    values = _parameters(param, params)
+    request = RunRequest(
+        pipeline=pipeline, parameters=values, fast=fast, fail_fast=fail_fast, dry_run=dry_run
+    )
+    with Factory(path, config=config, state=state) as factory:
+        _carry_out(factory, request, watch=watch, as_json=as_json)
+
+
+def rerun(
+    run: RunName = "last",
+    everything: Annotated[bool, Option("--all", help="Reuse nothing.")] = False,
+    start_at: Annotated[
+        str | None, Option("--from", metavar="ACTIVITY", help="Run this activity, and all after it, again.")
+    ] = None,
+    plan: Annotated[bool, Option("--plan", help="Only say what would run and what would be reused.")] = False,
+    param: Parameters = None,
+    params: ParameterFile = None,
+    fast: Fast = False,
+    fail_fast: FailFast = False,
+    dry_run: DryRun = False,
+    watch: Watch = False,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run again only what failed or changed, on the files as they are now."""
+    if everything and start_at:
+        raise UsageError("Give --all or --from, not both.")
+    request = RunRequest(
+        rerun_of=run,
+        everything=everything,
+        start_at=start_at,
+        parameters=_parameters(param, params),
+        fast=fast,
+        fail_fast=fail_fast,
+        dry_run=dry_run,
+    )
+    with Factory(path, config=config, state=state) as factory:
+        while True:
+            try:
+                if plan:
+                    return _print_plan(factory.plan(request), as_json=as_json)
+                return _carry_out(factory, request, watch=watch, as_json=as_json)
+            except SecretsNeededError as error:
+                if not sys.stdin.isatty():
+                    raise
+                secrets = {name: typer.prompt(name, hide_input=True, err=True) for name in error.names}
+                request = request.model_copy(update={"parameters": request.parameters | secrets})
+
+
+def cancel(
+    run: RunName,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cancel a run and its child runs, in whichever process they are."""
+    with Factory(path, config=config, state=state) as factory:
+        summary, history = factory.cancel(run), factory.log.history
+        deadline = time.monotonic() + _CANCEL_PATIENCE_SECONDS
+        while history.going_under(summary := history.find(summary.run_id), recursive=True):
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.005)
+        if as_json:
+            printing.print_json(summary_json(factory.log, summary))
+        else:
+            name = words.one_line(summary.pipeline)
+            typer.echo(f"{printing.status_label(summary.status)} {name}  run {summary.run_id[:8]}")
+
+
+def _parameters(pairs: list[str] | None, file: Path | None) -> dict[str, Any]:
+    values = read_json_object(file) if file else {}
+    for number, pair in enumerate(pairs or (), start=1):
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise UsageError(f"-p takes NAME=VALUE, and number {number} has no `=`.")
+        values[name.strip()] = value
+    return values
+
+
+def _carry_out(factory: Factory, request: RunRequest, *, watch: bool, as_json: bool) -> None:
+    if watch:
+        return _run_on_save(factory, request, as_json=as_json)
+    raise typer.Exit(_EXIT_STATUS.get(_run_once(factory, request, as_json=as_json).status, 1))
+
+
+def _run_once(factory: Factory, request: RunRequest, *, as_json: bool) -> RunTree:
+    started: list[str] = []
+    with _cancel_on_interrupt(factory, started) as interrupted:
+        runner = factory.start(request)
+        started.append(runner.run_id)
+        if interrupted.is_set():
+            factory.cancel(runner.run_id)
+        run = follow(factory, runner)
+    if as_json:
+        printing.print_json(run_json(run))
+        printing.print_lines(printing.summary_lines(run), err=True)
+        return run
+    if request.dry_run:
+        printing.print_lines(printing.tree_lines(run, run.root, _ITERATIONS_LISTED))
+    elif sys.stderr.isatty():
+        printing.print_lines(printing.tree_lines(run, run.root, _ITERATIONS_LISTED), err=True)
+    printing.print_lines(printing.summary_lines(run))
+    return run
+
+
+def _run_on_save(factory: Factory, request: RunRequest, *, as_json: bool) -> None:
+    stop, saved = Event(), Event()
+
+    def watch() -> None:
+        for _ in factory.watch(stop):
+            saved.set()
+
+    factory.reload()
+    watcher = Thread(target=watch)
+    watcher.start()
+    try:
+        run = _run_once(factory, request, as_json=as_json)
+        while run.status != "Cancelled" or run.root.finish.get("causes"):
+            typer.echo("Watching for changes. Ctrl+C stops.", err=True)
+            while not saved.wait(1):  # Windows cannot interrupt an endless wait.
+                pass
+            saved.clear()
+            again = {"rerun_of": run.run_id, "everything": False, "start_at": None}
+            try:
+                run = _run_once(factory, request.model_copy(update=again), as_json=as_json)
+            except RerailError as error:
+                typer.echo(words.printable(str(error)), err=True)
+        raise typer.Exit(_EXIT_STATUS["Cancelled"])
+    except KeyboardInterrupt:
+        pass
+    finally:
+        stop.set()
+        watcher.join()
+
+
+@contextmanager
+def _cancel_on_interrupt(factory: Factory, started: list[str]) -> Iterator[Event]:
+    """Ctrl+C and a polite kill cancel the run. A second Ctrl+C ends the process, as usual."""
+    interrupted = Event()
+
+    def cancel_run() -> None:
+        with suppress(UsageError):  # It may have ended meanwhile.
+            factory.cancel(started[0])
+
+    def handle(number: int, _: object) -> None:
+        interrupted.set()
+        signal.signal(number, signal.SIG_DFL)
+        if started:
+            Thread(target=cancel_run).start()  # A handler may have interrupted a use of the store.
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield interrupted
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _print_plan(plan: RunTree, *, as_json: bool) -> None:
+    if as_json:
+        return printing.print_json(plan_json(plan))
+    steps = Counter((step.run.pipeline, step.node.name, step.reason) for step in planned(plan))
+    rows = (
+        ("run" if reason else "reuse", words.one_line(pipeline), words.one_line(name), f"{times:,}", reason)
+        for (pipeline, name, reason), times in steps.items()
+    )
+    return printing.print_lines(printing.table(("Would", "Pipeline", "Activity", "Times", "Because"), rows))

@@ -1,0 +1,119 @@
+"""`sql`, `reset` and `prune`: looking after the state folder."""
+
+import re
+import sys
+from typing import Annotated, Any
+
+import typer
+from pydantic_core import to_jsonable_python
+from typer import Argument, Option
+
+from rerail.core.connectors.database import SqlError
+from rerail.core.errors import UsageError
+from rerail.core.factory import Factory
+from rerail.store import pruning
+from rerail.store.times import wall_time
+from rerail.tui import words
+from rerail.tui.cli import printing
+from rerail.tui.cli.options import HERE, AsJson, ConfigFile, FactoryPath, StateFolder
+
+_ROWS_LISTED = 1000
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def sql(
+    service: Annotated[str, Argument(help="A linked service's name.")],
+    query: Annotated[str, Argument(help="T-SQL, or - to read it from standard input.")],
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run T-SQL on a sandbox database. With --json, print the last result's rows."""
+    with Factory(path, config=config, state=state) as factory:
+        try:
+            result = factory.sql(
+                service, sys.stdin.read() if query == "-" else query, None if as_json else _ROWS_LISTED
+            )
+        except SqlError as error:
+            typer.echo(words.printable(str(error)), err=True)
+            raise typer.Exit(1) from None
+    printing.print_lines(map(words.printable, result.messages), err=True)
+    if as_json:
+        last = result.result_sets[-1:]
+        rows = [
+            dict(zip(each.columns, map(_as_json, row), strict=True)) for each in last for row in each.rows
+        ]
+        return printing.print_json(rows)
+    for each in result.result_sets:
+        cells = (
+            ["NULL" if value is None else words.one_line(str(value), 60) for value in row]
+            for row in each.rows
+        )
+        total = f"the first {_ROWS_LISTED:,} rows" if each.truncated else words.count(len(each.rows), "row")
+        printing.print_lines([*printing.table(list(map(words.one_line, each.columns)), cells), f"({total})"])
+    if not result.result_sets:
+        typer.echo(f"({words.count(result.records_affected, 'row')} affected)")
+    return None
+
+
+def reset(
+    service: Annotated[str | None, Argument(help="Only this linked service.")] = None,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Return the sandbox to what the fixtures hold. Past runs stay."""
+    with Factory(path, config=config, state=state) as factory:
+        factory.reset(service)
+    if as_json:
+        printing.print_json({"reset": service or "*"})
+    else:
+        typer.echo(f"The sandbox{f' of {words.one_line(service)}' if service else ''} starts over.")
+
+
+def prune(
+    older_than: Annotated[
+        str | None, Option(metavar="AGE", help="Remove runs older than this, such as 30d, 12h or 2w.")
+    ] = None,
+    keep: Annotated[
+        int | None, Option(metavar="N", min=0, help="Keep the newest N, with their reruns.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove old runs, each with its reruns and child runs, after saying what will go."""
+    if older_than is None and keep is None:
+        raise UsageError("Say which runs to remove: --older-than 30d, --keep 100, or both.")
+    before = wall_time() - _microseconds(older_than) if older_than else None
+    with Factory(path, config=config, state=state) as factory:
+        groups = pruning.expired(factory.log, before=before, keep=keep or 0)
+        runs = [run for group in groups for run in group]
+        if runs:
+            oldest, newest = (words.local_time(pick(run.started for run in runs)) for pick in (min, max))
+            typer.echo(f"{words.count(len(runs), 'run')} will go, from {oldest} to {newest}.", err=True)
+        if runs and not (yes or dry_run):
+            if not sys.stdin.isatty():
+                raise UsageError("Nothing was removed. Add --yes to go ahead.")
+            yes = typer.confirm("Remove them?", err=True)
+        removed = pruning.prune(factory.log, groups) if runs and yes and not dry_run else 0
+    if as_json:
+        printing.print_json({"runs": [run.run_id for run in runs], "removed": removed})
+    else:
+        typer.echo(f"Removed {words.count(removed, 'run')}.")
+
+
+def _microseconds(age: str) -> int:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw]?)", age.strip().lower())
+    if not match:
+        raise UsageError(f"'{age}' is not an age. Give a number and one of s, m, h, d or w, such as 30d.")
+    return round(float(match[1]) * _SECONDS[match[2] or "d"] * 1e6)
+
+
+def _as_json(value: Any) -> Any:
+    return to_jsonable_python(value)

@@ -1,0 +1,113 @@
+"""How runs are put into words, alike on the command line and in the app."""
+
+from typing import Any
+
+from rerail.store.events import Status
+from rerail.store.history import RunSummary
+from rerail.store.node import Node
+from rerail.store.times import to_datetime
+from rerail.store.values import dump
+
+GLYPHS: dict[Status, str] = {
+    "Queued": "◌",
+    "InProgress": "●",
+    "Paused": "‖",
+    "Canceling": "◐",
+    "Succeeded": "✓",
+    "Failed": "✗",
+    "TimedOut": "✗",
+    "Cancelled": "■",
+    "Skipped": "○",
+    "Inactive": "○",
+    "Interrupted": "!",
+}
+
+_WORDS: dict[Status, str] = {"InProgress": "Running", "TimedOut": "Timed out", "Canceling": "Cancelling"}
+
+# Control codes would drive the terminal, and direction overrides would reorder what stands around them.
+_UNPRINTABLE = {
+    **{code: 0x2400 + code for code in range(32)},
+    **dict.fromkeys([*range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)], 0xFFFD),
+    **dict.fromkeys([0x2028, 0x2029, *range(0xD800, 0xE000)], 0xFFFD),
+    ord("\t"): ord(" "),
+}
+
+
+def printable(text: str) -> str:
+    """Users' text, made safe for a terminal. Line breaks stay."""
+    return (
+        text if text.isprintable() else "\n".join(line.translate(_UNPRINTABLE) for line in text.splitlines())
+    )
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = printable(" ".join(text[: 4 * width].split()))
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def status_word(status: Status) -> str:
+    return _WORDS.get(status, status)
+
+
+def duration(microseconds: int) -> str:
+    seconds = max(microseconds, 0) / 1e6
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 24:
+        return f"{hours // 24}d {hours % 24}h"
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s"
+
+
+def local_time(at: int) -> str:
+    return to_datetime(at).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def run_marks(run: RunSummary) -> list[str]:
+    """What sets a run apart from a plain one."""
+    marks = {
+        "child": run.parent_run_id,
+        "rerun": run.rerun_of,
+        "dry run": run.dry_run,
+        f"profile {run.profile}": run.profile,
+        f"{run.mocked:,} mocked": run.mocked,
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
+def iteration_label(node: Node) -> str:
+    """An item by its value, such as `[3] Orders`; a pass of an Until by its number."""
+    start = node.start
+    if node.parent and node.parent.type == "Until":
+        return f"pass {start['index'] + 1}"
+    return f"[{start['index']}] {item_label(start.get('item'))}"
+
+
+def item_label(item: Any) -> str:
+    """The part of an item by which a person would know it."""
+    if isinstance(item, dict):
+        scalars = {key.lower(): value for key, value in item.items() if isinstance(value, str | int | float)}
+        ranked = (
+            value for hint in ("table", "name", "file", "id") for key, value in scalars.items() if hint in key
+        )
+        item = next(ranked, next(iter(scalars.values()), item))
+    return one_line(item if isinstance(item, str) else dump(item)[:400].decode(errors="ignore"), 60)
+
+
+def loop_summary(node: Node) -> str:
+    """Such as `7/10 · 6 succeeded, 1 failed`."""
+    counts, total = node.counts, node.progress.get("items")
+    done = sum(number for status, number in counts.items() if status != "InProgress")
+    progress = count(node.child_count, "pass", "passes") if total is None else f"{done:,}/{total:,}"
+    if counts.keys() <= {"Succeeded"}:
+        return progress
+    return f"{progress} · " + ", ".join(
+        f"{number:,} {status_word(status).lower()}" for status, number in counts.items()
+    )
