@@ -47,7 +47,8 @@ def _property(value: dict[str, Any], name: Any, null_safe: bool) -> Any:
 def _element(value: list[Any], index: Any, null_safe: bool) -> Any:
     if type(index) is not int:
         raise ExpressionError(
-            f"{_wanted(index)} cannot be selected. Array elements can only be selected using an integer index."
+            f"{_wanted(index)} cannot be selected. "
+            "Array elements can only be selected using an integer index."
         )
     if 0 <= index < len(value):
         return value[index]

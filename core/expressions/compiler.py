@@ -156,7 +156,7 @@ class _Compiler:
 
 
 def _apply(run: Callable[..., Any], arguments: Sequence[Evaluator], blame: _Blame) -> Evaluator:
-    """The closure for an ordinary call. Most have one or two arguments, and are twice as fast with no list."""
+    """The closure for an ordinary call. Most have one or two arguments, and are faster with no list."""
 
     def unary(scope: Scope) -> Any:
         value = first(scope)

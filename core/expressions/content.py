@@ -45,6 +45,10 @@ def content(media_type: str, encoded: str) -> dict[str, str]:
     return {"$content-type": media_type, "$content": encoded}
 
 
+def xml_content(text: str) -> dict[str, str]:
+    return content(XML, to_base64(text.encode()))
+
+
 def content_text(value: dict[str, Any]) -> str:
     """The text in a binary or XML value, read in the character set that its type names."""
     charset = value["$content-type"].lower().partition("charset=")[2].partition(";")[0].strip(' "') or "utf-8"

@@ -45,7 +45,7 @@ _STANDARD = {
     for letter in letters
 }
 _PIECE = re.compile(
-    r"""(?P<field>\.?F+|d+|f+|g+|h+|H+|K|m+|M+|s+|t+|y+|z+)
+    r"""(?P<field>(?:\\?\.|'\.')?F+|d+|f+|g+|h+|H+|K|m+|M+|s+|t+|y+|z+)
       | %(?P<single>[dfFghHKmMstyz])
       | (?P<quoted>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")
       | \\(?P<escaped>.)
@@ -76,7 +76,7 @@ def _pieces(layout: str) -> Iterator[str | _Field]:
         raise ExpressionError(f"the format is longer than the limit of {MAX_FORMAT_LENGTH:,} characters.")
     if len(layout) == 1 and layout not in _STANDARD:
         raise ExpressionError(
-            f"a format of one letter must be one of {' '.join(_STANDARD)}. For a single field, write it as %H."
+            f"a format of one letter must be one of {' '.join(_STANDARD)}. A single field is written like %H."
         )
     for piece in _PIECE.finditer(_STANDARD.get(layout or "G", layout)):
         kind = piece.lastgroup or "stray"
@@ -84,10 +84,10 @@ def _pieces(layout: str) -> Iterator[str | _Field]:
         if kind == "stray":
             raise ExpressionError(f"the format has an unfinished {text} at character {piece.start() + 1}.")
         if kind in ("field", "single"):
-            run = text.lstrip(".")
+            run = text.lstrip("\\'.")
             if run[0] in "fF" and len(run) > 7:
                 raise ExpressionError("the format asks for more than seven digits of a second.")
-            yield _Field(run[0], len(run), text.removesuffix(run))
+            yield _Field(run[0], len(run), "." if run != text else "")
         else:
             yield re.sub(r"(?s)\\(.)", r"\1", text[1:-1]) if kind == "quoted" else text
 
@@ -131,7 +131,7 @@ def _field_writer(field: _Field) -> tuple[str, _Getter]:
         case "t":
             return f"%.{width}s", lambda t: "AM" if t.moment.hour < 12 else "PM"
         case "g":
-            return "%s", lambda t: "A.D."
+            return "%s", lambda t: "AD"
         case "K":
             return "%s", attrgetter("zone")
         case "z":

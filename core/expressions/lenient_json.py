@@ -7,7 +7,7 @@ from typing import Any
 
 from rerail.core.expressions import utf16
 from rerail.core.expressions.errors import ExpressionError
-from rerail.core.expressions.limits import MAX_DEPTH, check_depth, check_size
+from rerail.core.expressions.limits import MAX_DEPTH, check_size, too_deep
 
 _GAP = r"\s++|/\*.*?(?:\*/|\Z)|//[^\n]*+"
 _TOKEN = rf"""(?xs)
@@ -34,11 +34,10 @@ def read_json(text: str) -> Any:
     try:
         value = _decode(text)
     except RecursionError:
-        check_depth(MAX_DEPTH + 1)
-        raise
+        raise too_deep() from None
     except ValueError as error:
         raise ExpressionError(f"the text is not valid JSON{_cause(error)}.") from None
-    if len(text) > 2 * MAX_DEPTH:
+    if len(text) > MAX_DEPTH:
         check_size(value)
     if _ESCAPED_SURROGATE.search(text):
         return json.loads(utf16.well_formed(json.dumps(value, ensure_ascii=False)))
@@ -58,11 +57,21 @@ def _decode(text: str) -> Any:
         standard = re.sub(_TOKEN, _respell, text).lstrip()
     if not standard:
         return None
-    # Whatever follows the first value is ignored, so a spare closer does no harm and a missing one is made good.
-    value, end = _DECODER.raw_decode(standard + _CLOSERS.get(standard[0], ""))
+    value, end = _DECODER.raw_decode(standard + _missing_closers(standard))
     if not isinstance(value, str | list | dict) and standard[end : end + 1] not in " ,]})":
         raise json.JSONDecodeError("Unexpected character", standard, end)
     return value
+
+
+def _missing_closers(text: str) -> str:
+    """The brackets that are still open where `text` ends after a value."""
+    closers = []
+    for bracket in re.findall(r'(?s)"(?:[^"\\]++|\\.)*+"?|([][{}])', text):
+        if bracket in _CLOSERS:
+            closers.append(_CLOSERS[bracket])
+        elif bracket and closers:
+            closers.pop()
+    return "" if text.rstrip()[-1] in _CLOSERS else "".join(reversed(closers))
 
 
 def _respell(found: re.Match[str]) -> str:

@@ -23,7 +23,11 @@ def check_items(items: int) -> None:
 
 def check_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise ExpressionError(f"the nesting is deeper than the limit of {MAX_DEPTH} levels.")
+        raise too_deep()
+
+
+def too_deep() -> ExpressionError:
+    return ExpressionError(f"the nesting is deeper than the limit of {MAX_DEPTH} levels.")
 
 
 def check_size(value: Any) -> None:

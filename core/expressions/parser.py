@@ -8,7 +8,7 @@ import re
 from math import isfinite
 
 from rerail.core.expressions.errors import ExpressionError, shorten
-from rerail.core.expressions.limits import MAX_DEPTH, MAX_EXPRESSION_LENGTH
+from rerail.core.expressions.limits import MAX_DEPTH, MAX_EXPRESSION_LENGTH, too_deep
 from rerail.core.expressions.tree import Access, Call, Interpolation, Literal, Node, Span, Step
 from rerail.core.expressions.values import INT64
 
@@ -112,7 +112,7 @@ class _Parser:
 
     def expression(self, depth: int) -> Node:
         if depth > MAX_DEPTH:
-            raise self.error(f"it is nested deeper than the limit of {MAX_DEPTH} levels.")
+            raise too_deep().at(self.text, self.span)
         if self.kind == "string":
             return Literal(self.token[1:-1].replace("''", "'"), self.advance())
         if self.kind == "number":
@@ -136,7 +136,7 @@ class _Parser:
             whole = -int(digits) if self.token[0] == "-" else int(digits)
             if whole in INT64:
                 return whole
-        raise self.error("the number does not fit in 64 bits.")
+        raise self.error("the number is too large for 64 bits.")
 
     def call(self, depth: int) -> Call:
         name, name_span = self.token, self.advance()

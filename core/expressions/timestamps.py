@@ -1,8 +1,9 @@
 """Timestamps as .NET keeps them, to 100 nanoseconds, and read from text as leniently as it reads them."""
 
 import re
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from functools import lru_cache
 
 from rerail.core.expressions.errors import ExpressionError
 
@@ -17,16 +18,19 @@ ZERO_OFFSET = "+00:00"
 
 _LONGEST_TIMESTAMP = 200
 _LAST_TWO_DIGIT_YEAR = 2049
-_ISO = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6}+(\d)?)?)?)(Z?)", re.ASCII)
+# What one date function hands to the next, and so worth a path of its own.
+_ROUND_TRIP = re.compile(r"\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d\.\d{7}(?:Z|\+00:00)?", re.ASCII)
+_ISO = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ](?!24)\d\d:\d\d:\d\d(?:\.\d{1,6})?)?)(Z?|[+-]\d\d:\d\d)", re.ASCII)
 _OFFSET = r"[+-](?:\d\d?:\d\d?|\d{1,4})"
 _TIME = rf"""(?ax)
-    (?: (?<=\d)t | (?<![\d:+-]) ) (?P<hour>\d\d?)
+    (?: (?<=\d)(?P<iso>t)(?=\d\d:\d\d) | (?<![\d:+t-]) ) (?P<hour>\d\d?)
     (?: \s*:\s*(?P<minute>\d\d?) (?: \s*:\s*(?P<second>\d\d?) (?:[.,](?P<fraction>\d+))? )? | (?=\s*[ap]m) )
-    (?!\d) (?:\s*(?P<half>[ap]m))? (?:\s*(?P<zone>z|gmt|{_OFFSET})(?!\w))?"""
-_ZONE_AFTER_DATE = rf"(?a)(?:(?<![a-z])(?:z|gmt)|(?=\+|-\d+:){_OFFSET})$"
+    (?![\d.]) (?:\s*(?P<half>[ap]m))? (?:\s*(?P<zone>z|gmt|{_OFFSET})(?!\w))?"""
+_ZONE_AFTER_DATE = rf"(?a)(?:(?<![a-z])(?:z|gmt)|(?=\+|-\d+:|(?<= )-\d{{4}}){_OFFSET})$"
 
 
-class Timestamp(NamedTuple):
+@dataclass(slots=True)
+class Timestamp:
     moment: datetime
     """The time as the clock shows it, with no zone."""
     tick: int = 0
@@ -51,15 +55,17 @@ class Timestamp(NamedTuple):
 def parse_timestamp(text: str) -> Timestamp:
     """Reads ISO 8601 and the usual American spellings, month first. An offset is turned into UTC."""
     try:
+        if _ROUND_TRIP.fullmatch(text):
+            return Timestamp(datetime.fromisoformat(text[:26]), int(text[26]), text[27:])
         if iso := _ISO.fullmatch(text):
-            clock, tick, zone = iso.groups()
-            return Timestamp(datetime.fromisoformat(clock), int(tick) if tick else 0, zone)
+            return _in_zone(datetime.fromisoformat(iso[1]), 0, iso[2])
         if len(text) <= _LONGEST_TIMESTAMP:
             return _parse_leniently(" ".join(text.lower().split()))
     except (ValueError, OverflowError):
         pass
     raise ExpressionError(
-        "the timestamp is not a valid date, such as '2024-03-05T14:07:09Z' or, month first, '3/5/2024 2:07 PM'."
+        "the timestamp is not a valid date, such as '2024-03-05T14:07:09Z' "
+        "or, month first, '3/5/2024 2:07 PM'."
     )
 
 
@@ -79,6 +85,7 @@ def hour_of_day(hour: int, half: str) -> int:
     return hour + 12 if half and hour < 12 else hour
 
 
+@lru_cache(maxsize=256)
 def read_offset(text: str) -> timedelta:
     """An offset written as `+2`, `+02`, `+0530` or `+05:30`."""
     hours, colon, minutes = text[1:].partition(":")
@@ -90,11 +97,19 @@ def read_offset(text: str) -> timedelta:
     return -offset if text[0] == "-" else offset
 
 
+def _in_zone(moment: datetime, tick: int, zone: str) -> Timestamp:
+    if len(zone) > 1:
+        return Timestamp(moment - read_offset(zone), tick, ZERO_OFFSET)
+    return Timestamp(moment, tick, zone)
+
+
 def _parse_leniently(text: str) -> Timestamp:
     time: dict[str, str] = {}
     if found := re.search(_TIME, text):
         time = {name: part for name, part in found.groupdict().items() if part}
         text = f"{text[: found.start()]} {text[found.end() :]}".strip()
+    if "iso" in time and ("half" in time or not text[:4].isdigit()):
+        raise ValueError("a T outside ISO 8601")
     zone = time.get("zone", "")
     if not zone and (found := re.search(_ZONE_AFTER_DATE, text)):
         zone, text = found[0], text[: found.start()]
@@ -103,15 +118,14 @@ def _parse_leniently(text: str) -> Timestamp:
         minute=int(time.get("minute", 0)),
         second=int(time.get("second", 0)),
     )
-    microseconds, tick = divmod(round(float("0." + time.get("fraction", "0")) * 10**7), 10)
+    eight_digits = int(time.get("fraction", "")[:8].ljust(8, "0"))
+    microseconds, tick = divmod((eight_digits + 5) // 10, 10)
     moment += timedelta(microseconds=microseconds)
-    if zone.startswith(("+", "-")):
-        return Timestamp(moment - read_offset(zone), tick, ZERO_OFFSET)
-    return Timestamp(moment, tick, "Z" if zone else "")
+    return _in_zone(moment, tick, "Z" if zone.isalpha() else zone)
 
 
 def _parse_date(text: str) -> datetime:
-    tokens = re.findall(r"[0-9]+|[a-z]+|[^ ,./-]", text)
+    tokens = re.findall(r"[0-9]+|[a-z]+|^[/-]|[/-](?:[/-]|$)|[^ ,./年月日-]", text)
     numbers = [token for token in tokens if token.isascii() and token.isdigit()]
     months = [str(MONTH_NUMBERS[token]) for token in tokens if token in MONTH_NUMBERS]
     weekdays = [DAY_NUMBERS[token] for token in tokens if token in DAY_NUMBERS]

@@ -71,10 +71,10 @@ def identity(value: Any) -> Hashable:
     if isinstance(value, str):
         return value
     if isinstance(value, list):
-        return list, tuple(map(identity, value))
+        return "list", tuple(map(identity, value))
     if isinstance(value, dict):
         return frozenset(zip(value, map(identity, value.values()), strict=True))
-    return type(value), value
+    return type(value).__name__, value
 
 
 def to_text(value: Any) -> str:

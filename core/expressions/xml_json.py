@@ -24,7 +24,7 @@ def _to_value(element: Element) -> Any:
             groups.setdefault(_decode_name(child.name), []).append(_to_value(child))
         elif child.kind != "#comment":
             groups.setdefault(child.kind + child.target, []).append(child.text)
-    if not groups:
+    if not groups and not element.children:
         return None if element.self_closed else ""
     value = {name: group[0] if len(group) == 1 else group for name, group in groups.items()}
     return value["#text"] if len(value) == len(element.children) == 1 and "#text" in value else value
@@ -47,8 +47,6 @@ def _to_nodes(name: str, value: Any) -> Iterator[Node]:
         yield Leaf("#text", _scalar(value))
     elif name == "#cdata-section":
         yield Leaf("#cdata-section", _scalar(value))
-    elif name == "#comment":
-        yield Leaf("#comment", _scalar(value))
     elif name.startswith("?") and name != DECLARATION:
         yield Leaf("?", _scalar(value), name[1:])
     else:
@@ -74,6 +72,8 @@ def _scalar(value: Any) -> str:
 
 
 def _encode_name(name: str) -> str:
+    if not name or name.startswith("@"):
+        raise ExpressionError("an element needs a name, and an attribute needs an element.")
     return re.sub(_NOT_IN_A_NAME, lambda found: f"_x{ord(found[0]):04X}_", name)
 
 

@@ -21,7 +21,7 @@ _IN_ATTRIBUTE = _IN_TEXT | str.maketrans({'"': "&quot;", "\t": "&#x9;", "\n": "&
 
 
 class Leaf(NamedTuple):
-    kind: Literal["#text", "#cdata-section", "#comment", "?"]
+    kind: Literal["#text", "#significant-whitespace", "#cdata-section", "#comment", "?"]
     text: str
     target: str = ""
     """The name of a processing instruction."""
@@ -43,11 +43,11 @@ class Element:
                 yield from child.descendants()
 
 
-def read_xml(text: str) -> Element:
+def read_xml(text: str, *, keep_cdata: bool = True) -> Element:
     """The document in `text`, without the text nodes that are only whitespace."""
     source = text.removeprefix("\ufeff").encode()
     try:
-        document = _Builder(source).build()
+        document = _Builder(source, keep_cdata).build()
         # Only a parser that resolves prefixes checks them, and that one hides how they were written.
         expat.ParserCreate("utf-8", " ").Parse(source, True)
     except expat.ExpatError as error:
@@ -56,7 +56,7 @@ def read_xml(text: str) -> Element:
 
 
 class _Builder:
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, keep_cdata: bool) -> None:
         self.source = source
         self.open = [Element("")]
         self.text: list[str] = []
@@ -66,9 +66,10 @@ class _Builder:
         parser.XmlDeclHandler = self.declare
         parser.StartElementHandler = self.start
         parser.EndElementHandler = self.end
-        parser.CharacterDataHandler = self.text.append
-        parser.StartCdataSectionHandler = self.flush
-        parser.EndCdataSectionHandler = lambda: self.add(Leaf("#cdata-section", self.take_text()))
+        parser.CharacterDataHandler = self.characters
+        if keep_cdata:
+            parser.StartCdataSectionHandler = self.flush
+            parser.EndCdataSectionHandler = lambda: self.add(Leaf("#cdata-section", self.take_text()))
         parser.CommentHandler = lambda text: self.add(Leaf("#comment", text))
         parser.ProcessingInstructionHandler = lambda target, text: self.add(Leaf("?", text, target))
 
@@ -95,6 +96,12 @@ class _Builder:
             self.source.endswith(b"/>", 0, self.parser.CurrentByteIndex) and not element.children
         )
 
+    def characters(self, text: str) -> None:
+        # Expat reports each line break alone and as "\n", where .NET keeps it as it was written.
+        if text == "\n" and self.source.startswith(b"\r\n", self.parser.CurrentByteIndex):
+            text = "\r\n"
+        self.text.append(text)
+
     def add(self, node: Node) -> None:
         self.flush()
         self.count += 1
@@ -104,6 +111,12 @@ class _Builder:
     def flush(self) -> None:
         if (text := self.take_text()).strip(_WHITESPACE):
             self.open[-1].children.append(Leaf("#text", text))
+        elif text and self.keeps_whitespace():
+            self.open[-1].children.append(Leaf("#significant-whitespace", text))
+
+    def keeps_whitespace(self) -> bool:
+        settings = (element.attributes.get("xml:space") for element in reversed(self.open))
+        return next(filter(None, settings), None) == "preserve"
 
     def take_text(self) -> str:
         text = "".join(self.text)
@@ -117,7 +130,8 @@ def write_xml(node: Node, indent: str | None = None) -> str:
         return _write_leaf(node)
     if not node.name:
         return "".join(write_xml(child) for child in node.children)
-    tag = " ".join([node.name, *(write_attribute(*pair) for pair in node.attributes.items())])
+    attributes = (f'{name}="{value.translate(_IN_ATTRIBUTE)}"' for name, value in node.attributes.items())
+    tag = " ".join([node.name, *attributes])
     if node.name == DECLARATION:
         return f"<{tag}?>"
     if not node.children:
@@ -128,13 +142,9 @@ def write_xml(node: Node, indent: str | None = None) -> str:
     return f"<{tag}>{lines}\n{indent}</{node.name}>"
 
 
-def write_attribute(name: str, value: str) -> str:
-    return f'{name}="{value.translate(_IN_ATTRIBUTE)}"'
-
-
 def _write_leaf(leaf: Leaf) -> str:
     match leaf.kind:
-        case "#text":
+        case "#text" | "#significant-whitespace":
             return leaf.text.translate(_IN_TEXT)
         case "#cdata-section":
             return f"<![CDATA[{leaf.text}]]>"

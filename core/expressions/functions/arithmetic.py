@@ -90,7 +90,9 @@ def integers(start: Any, count: Any) -> list[int]:
     need_integer(start, "the start")
     if not 0 <= need_integer(count, "the count") <= MAX_RANGE:
         raise ExpressionError(f"the count must be from 0 to {MAX_RANGE:,}.")
-    return list(range(start, _fitting(start + count - 1) + 1))
+    if start < -(2**31) or start + count > 2**31:
+        raise ExpressionError("the numbers must fit in 32 bits.")
+    return list(range(start, start + count))
 
 
 def rand(scope: Scope, low: Any, high: Any) -> int:

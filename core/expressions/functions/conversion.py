@@ -24,6 +24,12 @@ def to_bool(value: Any) -> bool:
 
 
 def to_float(value: Any) -> float:
+    if isinstance(value, str) and value.rstrip().endswith(("-", "+")):  # as SAP writes its signs
+        value = value.rstrip()[-1] + value.strip()[:-1]
+    return _to_number(value)
+
+
+def _to_number(value: Any) -> float:
     if isinstance(value, (int, float)):
         return float(value)
     if not isinstance(value, str):
@@ -37,7 +43,7 @@ def to_float(value: Any) -> float:
 
 def to_int(value: Any) -> int:
     """Goes through a float, as Azure does, and so loses digits above 2**53."""
-    number = to_float(value)
+    number = _to_number(value)
     if not number.is_integer():
         raise ExpressionError("the number has a fraction, and int() does not round.")
     if (whole := int(number)) not in INT64:

@@ -19,7 +19,6 @@ _SPANS = {
     "week": timedelta(weeks=1),
 }
 _MONTHS_IN = {"month": 1, "year": 12}
-_OUT_OF_RANGE = "the result is not within the years 1 to 9999."
 
 
 def _read(timestamp: Any) -> Timestamp:
@@ -35,19 +34,24 @@ def _now(scope: Scope) -> Timestamp:
     return Timestamp(datetime.combine(now, now.time()), 0, "Z")  # several times faster than `replace`
 
 
-def _shift(stamp: Timestamp, amount: Any, unit: Any, sign: int = 1) -> Timestamp:
-    count = sign * need_integer(amount, "the amount")
+def _shift(stamp: Timestamp, count: int, unit: str) -> Timestamp:
+    try:
+        if unit in _SPANS:
+            return Timestamp(stamp.moment + count * _SPANS[unit], stamp.tick, stamp.zone)
+        return Timestamp(_add_months(stamp.moment, count * _MONTHS_IN[unit]), stamp.tick, stamp.zone)
+    except (OverflowError, ValueError):
+        raise ExpressionError("the result is not within the years 1 to 9999.") from None
+
+
+def _amount(amount: Any) -> int:
+    return need_integer(amount, "the amount")
+
+
+def _unit(unit: Any) -> str:
     name = need_text(unit, "the unit").strip().lower()
     if name not in _SPANS and name not in _MONTHS_IN:
         raise ExpressionError("the unit must be Second, Minute, Hour, Day, Week, Month or Year.")
-    moment, tick, zone = stamp
-    try:
-        moment = (
-            moment + count * _SPANS[name] if name in _SPANS else _add_months(moment, count * _MONTHS_IN[name])
-        )
-    except (OverflowError, ValueError):
-        raise ExpressionError(_OUT_OF_RANGE) from None
-    return Timestamp(moment, tick, zone)
+    return name
 
 
 def _add_months(moment: datetime, months: int) -> datetime:
@@ -57,7 +61,7 @@ def _add_months(moment: datetime, months: int) -> datetime:
 
 
 def format_date_time(timestamp: Any, layout: Any = "o", locale: Any = "en-US") -> str:
-    if need_text(locale, "the locale").lower() != "en-us":
+    if locale != "en-US" and need_text(locale, "the locale").lower() != "en-us":
         raise ExpressionError("Rerail writes dates only in the locale en-US.")
     return _write(_read(timestamp), layout)
 
@@ -67,23 +71,26 @@ def utc_now(scope: Scope, layout: Any = "o") -> str:
 
 
 def get_future_time(scope: Scope, amount: Any, unit: Any, layout: Any = "o") -> str:
-    return _write(_shift(_now(scope), amount, unit), layout)
+    return _write(_shift(_now(scope), _amount(amount), _unit(unit)), layout)
 
 
 def get_past_time(scope: Scope, amount: Any, unit: Any, layout: Any = "o") -> str:
-    return _write(_shift(_now(scope), amount, unit, -1), layout)
+    return _write(_shift(_now(scope), -_amount(amount), _unit(unit)), layout)
 
 
 def add_to_time(timestamp: Any, amount: Any, unit: Any, layout: Any = "o") -> str:
-    return _write(_shift(_read(timestamp), amount, unit), layout)
+    return _write(_shift(_read(timestamp), _amount(amount), _unit(unit)), layout)
 
 
 def subtract_from_time(timestamp: Any, amount: Any, unit: Any, layout: Any = "o") -> str:
-    return _write(_shift(_read(timestamp), amount, unit, -1), layout)
+    return _write(_shift(_read(timestamp), -_amount(amount), _unit(unit)), layout)
 
 
 def _adding(unit: str) -> Callable[..., str]:
-    return lambda timestamp, amount, layout="o": add_to_time(timestamp, amount, unit, layout)
+    def add(timestamp: Any, amount: Any, layout: Any = "o") -> str:
+        return _write(_shift(_read(timestamp), _amount(amount), unit), layout)
+
+    return add
 
 
 add_days = _adding("day")
@@ -94,8 +101,8 @@ add_seconds = _adding("second")
 
 def _starting(start: Callable[[datetime], datetime]) -> Callable[..., str]:
     def start_of(timestamp: Any, layout: Any = "o") -> str:
-        moment, _, zone = _read(timestamp)
-        return _write(Timestamp(start(moment), 0, zone), layout)
+        stamp = _read(timestamp)
+        return _write(Timestamp(start(stamp.moment), 0, stamp.zone), layout)
 
     return start_of
 
@@ -118,8 +125,8 @@ def day_of_year(timestamp: Any) -> int:
 
 
 def ticks(timestamp: Any) -> int:
-    moment, tick, _ = _read(timestamp)
-    return (moment - datetime.min) // timedelta.resolution * 10 + tick
+    stamp = _read(timestamp)
+    return (stamp.moment - datetime.min) // timedelta.resolution * 10 + stamp.tick
 
 
 def convert_from_utc(timestamp: Any, destination: Any, layout: Any = "o") -> str:
@@ -153,6 +160,11 @@ def _windows_zones() -> Callable[[str], tzinfo]:
     return zone
 
 
+def _end_of_time(stamp: Timestamp, zone: str) -> Timestamp:
+    """A change of zone stops at the ends of the calendar, which tables use for "always" and "never"."""
+    return Timestamp(datetime.min, 0, zone) if stamp.moment.year == 1 else Timestamp(datetime.max, 9, zone)
+
+
 def _to_utc(stamp: Timestamp, zone: tzinfo) -> Timestamp:
     offset = zone.utcoffset(stamp.moment)
     if offset is None or offset != zone.utcoffset(stamp.moment.replace(fold=1)):
@@ -160,13 +172,12 @@ def _to_utc(stamp: Timestamp, zone: tzinfo) -> Timestamp:
     try:
         return Timestamp(stamp.moment - offset, stamp.tick, "Z")
     except OverflowError:
-        raise ExpressionError(_OUT_OF_RANGE) from None
+        return _end_of_time(stamp, "Z")
 
 
 def _from_utc(stamp: Timestamp, zone: tzinfo) -> Timestamp:
-    moment, tick, _ = stamp
     try:
-        local = zone.fromutc(datetime.combine(moment, moment.time(), zone))
+        local = zone.fromutc(datetime.combine(stamp.moment, stamp.moment.time(), zone))
     except OverflowError:
-        raise ExpressionError(_OUT_OF_RANGE) from None
-    return Timestamp(datetime.combine(local, local.time()), tick, "Z" if zone is UTC else "")
+        return _end_of_time(stamp, "")
+    return Timestamp(datetime.combine(local, local.time()), stamp.tick, "Z" if zone is UTC else "")

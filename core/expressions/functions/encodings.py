@@ -49,7 +49,7 @@ def data_uri(value: Any) -> str:
 
 def data_uri_to_binary(uri: Any) -> dict[str, str]:
     header, comma, data = need_text(uri).partition(",")
-    if not comma or header[:5].lower() != "data:":
+    if not comma or not re.fullmatch(r"(?is)data:(?:[\w.+-]+/[\w.+-]+(?:;.*)?|;base64|)", header):
         raise ExpressionError("the text is not a data URI, such as 'data:text/plain;base64,b2s='.")
     if header.lower().endswith(";base64"):
         return content(header[5:-7] or "text/plain", data)

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
-from unicodedata import combining, normalize
+from unicodedata import category, combining, normalize
 
 from rerail.core.expressions.errors import ExpressionError
 from rerail.core.expressions.scope import Scope
@@ -15,7 +15,9 @@ _NUMBERS = (int, float)
 # Unicode's default collation, as far as ASCII goes. Control characters do not count.
 _ASCII_ORDER = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
 _RANKS = dict.fromkeys(range(128)) | {ord(character): rank for rank, character in enumerate(_ASCII_ORDER)}
-_BASE_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "ł": "l"})
+_BASE_LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "ł": "l"}
+# Other spaces, punctuation and symbols go beside one of their kind, and so before every letter.
+_NEIGHBOURS = {"Z": " ", "P": "-", "S": "$"}
 
 
 def choose(condition: _Lazy, when_true: _Lazy, when_false: _Lazy) -> _Lazy:
@@ -62,15 +64,24 @@ def _comparison(holds: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]
     return compare
 
 
-def _collation_key(text: str) -> tuple[str, str, str]:
+def _collation_key(text: str) -> tuple[str, ...]:
     """Orders as a dictionary does: by letters, then by accents, then with lower case first."""
     if text.isascii():
         folded = text.lower()
-        return folded.translate(_RANKS), folded, text.swapcase()
+        return folded.translate(_RANKS), folded, text.swapcase(), text
     text = normalize("NFD", text)
     folded = text.casefold()
-    accents = {ord(character): None for character in set(folded) if combining(character)}
-    return folded.translate(_BASE_LETTERS).translate(_RANKS | accents), folded, text.swapcase()
+    ranks = {ord(character): _rank(character) for character in set(folded)}
+    return folded.translate(ranks), folded, text.swapcase(), text
+
+
+def _rank(character: str) -> str:
+    if character.isascii() or character in _BASE_LETTERS:
+        return _BASE_LETTERS.get(character, character).translate(_RANKS)
+    if combining(character):
+        return ""
+    neighbour = _NEIGHBOURS.get(category(character)[0], "")
+    return neighbour.translate(_RANKS) + character
 
 
 greater = _comparison(operator.gt)

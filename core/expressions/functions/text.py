@@ -66,7 +66,8 @@ def _recase(text: str, change: Callable[[str], str]) -> str:
     """Changes case one character for one, as .NET does, so that positions hold."""
     if text.isascii():
         return change(text)
-    return text.translate({ord(old): new for old in set(text) if len(new := change(old)) == 1})
+    changes = {old: change(old) for old in set(text) - {"\N{LATIN SMALL LETTER DOTLESS I}"}}
+    return text.translate({ord(old): new for old, new in changes.items() if len(new) == 1})
 
 
 def _sought(text: Any) -> str:
