@@ -79,7 +79,7 @@ def _check_cost(path: str, elements: list[Element], characters: int) -> None:
 
 
 def _merge_steps(path: str, elements: list[Element]) -> int:
-    """libxml2 takes cubic time to merge all that follows each of many nodes. 100 comparisons count as a step."""
+    """libxml2 takes cubic time to merge all that follows each of many nodes. A step is 100 comparisons."""
     names = set(_UNFILTERED_SIDESTEP.findall(path))
     starts = sum(element.name in names or "*" in names for element in elements) if names else 0
     return starts**2 * len(elements) // 100
