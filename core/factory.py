@@ -60,6 +60,7 @@ class Factory:
         self._mocks = [Mock.model_validate(mock) for mock in mocks]
         self._loaded: tuple[Config, Programs] | None = None
         self._services: Bindings | None = None
+        self._is_fixed = False
         self._turn = RLock()
 
     def __enter__(self) -> Self:
@@ -73,6 +74,14 @@ class Factory:
         opened = (vars(self).pop(name, None) for name in ("_launcher", "log"))
         for resource in filter(None, (self._services, *opened)):
             resource.close()
+
+    def isolated(self, state: Path, mocks: Sequence[Mock] = (), config: Config | None = None) -> "Factory":
+        """The definitions as they are loaded now, with a sandbox of their own, and runs kept in memory."""
+        other = Factory(self.path, state=state)
+        config = config or self.config
+        programs = Programs(self.definitions, [*mocks, *self._mocks, *config.mock])
+        other.root, other.log, other._loaded, other._is_fixed = self.root, Log(None), (config, programs), True
+        return other
 
     # Definitions
 
@@ -275,6 +284,8 @@ class Factory:
 
     def _load(self) -> tuple[Config, Programs]:
         with self._turn:
+            if self._loaded and self._is_fixed:
+                return self._loaded
             config = load_config(self.root, self._config_file)
             old_config, old = self._loaded or (None, None)
             definitions = load(self.path, config.template, old.definitions if old else None)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -79,13 +79,19 @@ class Database:
                 "Upgrade Rerail, or choose another folder with --state."
             )
         if found < FORMAT:
-            from rerail.store.migrations import migrate
-
-            with FileLock(self.folder / "migration.lock") if self.folder else nullcontext():
-                self.query("PRAGMA auto_vacuum = INCREMENTAL")  # Lets pruning give space back.
-                self.query("PRAGMA journal_mode = WAL")
-                migrate(self._connection)
+            self._migrate()
         self.query("PRAGMA synchronous = NORMAL")
+
+    def _migrate(self) -> None:
+        from rerail.store import migrations
+
+        if self.folder is None:
+            self._connection.deserialize(migrations.empty_store())
+            return
+        with FileLock(self.folder / "migration.lock"):
+            self.query("PRAGMA auto_vacuum = INCREMENTAL")  # Lets pruning give space back.
+            self.query("PRAGMA journal_mode = WAL")
+            migrations.migrate(self._connection)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

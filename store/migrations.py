@@ -4,6 +4,8 @@ Imported only when a store is new or old, because sqlite-utils takes 100 ms to l
 """
 
 import sqlite3
+from contextlib import closing
+from functools import cache
 
 from sqlite_utils import Database
 from sqlite_utils.migrations import Migrations
@@ -13,6 +15,14 @@ migrations = Migrations("rerail")
 
 def migrate(connection: sqlite3.Connection) -> None:
     migrations.apply(Database(connection, execute_plugins=False))
+
+
+@cache
+def empty_store() -> bytes:
+    """The image of a new store, so that each one in memory need not be migrated."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        migrate(connection)
+        return connection.serialize()
 
 
 @migrations()

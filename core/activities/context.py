@@ -83,6 +83,9 @@ class Context(Protocol):
     def most_passes(self) -> int:
         """After how many passes an Until is taken to be endless."""
 
+    @property
+    def is_dry_run(self) -> bool: ...
+
     def source(self, setting: str) -> str:
         """A setting as it was written, for messages."""
 

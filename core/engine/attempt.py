@@ -175,6 +175,10 @@ class Attempt:
     def most_passes(self) -> int:
         return self.session.workshop.config.limits.until_passes
 
+    @property
+    def is_dry_run(self) -> bool:
+        return self.session.request.dry_run
+
     def source(self, setting: str) -> str:
         return self.step.source(setting)
 

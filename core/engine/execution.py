@@ -5,11 +5,10 @@ from collections.abc import Callable, Coroutine, Iterable
 from functools import cached_property
 from typing import Any
 
-from rerail.core.activities.context import ChildRun, InnerFailure, TimedOutError
-from rerail.core.activities.mocks import empty_output
+from rerail.core.activities.context import ChildRun, InnerFailure
 from rerail.core.activities.settings import number, timespan
 from rerail.core.definitions.graph import FAILURES, is_met
-from rerail.core.engine import calls, reuse, scheduling
+from rerail.core.engine import answers, calls, reuse, scheduling
 from rerail.core.engine.attempt import Attempt, status_of
 from rerail.core.engine.debugger import Supplied
 from rerail.core.engine.frame import Frame, Result
@@ -178,46 +177,23 @@ class Execution(Attempt):
         self.prepare()
         if supplied:
             return supplied.output
-        if step.has_policy:
-            return await self._work_under_policy()
-        answer = self._choose_answer()
+        timeout = self._read_policy() if step.has_policy else None
+        is_executable = step.is_control or answers.can_execute(step, self.frame, self)
+        self.is_mocked = self.mock is not None or not is_executable
         self.start()
         await asyncio.sleep(0)  # Parallel work, commits and requests get their turn.
-        return await answer()
+        if step.handler and not self.is_mocked:
+            answer = step.handler.run(self)
+        else:
+            answer = answers.made_up(step, self.frame, self, self.mock, is_executable=is_executable)
+        return await (scheduling.within(timeout, answer) if timeout else answer)
 
-    async def _work_under_policy(self) -> Any:
+    def _read_policy(self) -> float:
         timeout, retries, pause = self.step.policy.evaluate(self.frame)
-        limit = asyncio.timeout(timespan("timeout", timeout, _DEFAULT_TIMEOUT) or None)
+        seconds = timespan("timeout", timeout, _DEFAULT_TIMEOUT)
         self.retry_seconds = number("retryIntervalInSeconds", pause, _DEFAULT_RETRY_SECONDS)
-        self.retries = int(number("retry", retries, 0))
-        answer = self._choose_answer()
-        self.start()
-        await asyncio.sleep(0)
-        try:
-            async with limit:
-                return await answer()
-        except TimeoutError:
-            if not limit.expired():
-                raise
-            raise TimedOutError(f"The activity timed out ({timeout or '12 hours'}).") from None
-
-    def _choose_answer(self) -> Callable[[], Coroutine[Any, Any, Any]]:
-        handler, mock = self.step.handler, self.mock
-        is_here = handler is not None and (handler.reaches is None or handler.reaches(self))
-        if is_here and handler and handler.uses_sandbox and self.session.request.dry_run:
-            is_here = False
-        self.is_mocked = mock is not None or not is_here
-
-        async def answer() -> Any:
-            if mock:
-                turn = self.frame.turns.get(self.name, 0)
-                self.frame.turns[self.name] = turn + 1
-                if not (mock.rows_file and is_here):
-                    return await mock.answer(turn, empty_output(self.type, self.input))
-                await mock.take_turn(turn)
-            return await handler.run(self) if is_here and handler else empty_output(self.type, self.input)
-
-        return answer
+        self.retries = min(int(number("retry", retries, 0)), _MOST_RETRIES)
+        return seconds
 
     async def _get_ready_to_rerun(self) -> None:
         step, verdict = self.step, self.verdict
@@ -356,7 +332,8 @@ class Execution(Attempt):
         try:
             earlier = self._earlier_iteration(index, frame.element) if self.verdict.earlier else None
             failure = await self._run_inside(self.step.bodies["activities"], frame, earlier)
-            status = "Failed" if failure else "Succeeded"
+            if failure or not run.stopping:  # The iteration that cancelled the run did not succeed.
+                status = "Failed" if failure else "Succeeded"
         finally:
             frame.closed_at = run.nodes
             causes = failure.causes if failure else ()

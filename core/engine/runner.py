@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from threading import Thread
 from typing import Any
 
+from rerail.core.activities.mocks import Mock
 from rerail.core.engine.clock import ClockedLoop
 from rerail.core.engine.debugger import Supplied
 from rerail.core.engine.earlier import Earlier
@@ -59,6 +60,9 @@ class Runner:
         if self._fault:
             raise self._fault
         return True
+
+    def has_used(self, mock: Mock) -> bool:
+        return id(mock) in self._session.mocks_used
 
     def _arguments(self, earlier: RunTree | None) -> dict[str, Argument]:
         found: list[str] = []

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import nullcontext
+from datetime import timedelta
 from typing import Any
 
-from rerail.core.activities.context import InnerFailure
+from rerail.core.activities.context import InnerFailure, TimedOutError
 from rerail.core.definitions.graph import blamed
 from rerail.core.engine.frame import Frame
 from rerail.core.engine.run import Ending, Run
@@ -55,6 +56,16 @@ async def together(lanes: Sequence[Coroutine[Any, Any, None]]) -> None:
                 group.create_task(lane)
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
+
+
+async def within(seconds: float, work: Awaitable[Any]) -> Any:
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await work
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise TimedOutError(f"The activity timed out after {timedelta(seconds=seconds)}.") from None
 
 
 def outcome(body: Body, frame: Frame) -> InnerFailure | None:

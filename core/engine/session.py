@@ -60,6 +60,8 @@ class Session:
         self.check_requests: Callable[[], None] = lambda: None
         self.tasks: set[asyncio.Task[None]] = set()
         self.fault: BaseException | None = None
+        self.mocks_used: set[int] = set()
+        """The identities of the mocks that have answered."""
         self._snapshots: dict[Program, str] = {}
         self._waiting: list[asyncio.Future[None]] = []
 
