@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field, PositiveInt
 
 from rerail.core.activities.mocks import Mock
+from rerail.core.connectors.real.settings import ProfileSettings
 from rerail.core.toml_files import Json, RelativePath, Table, read_toml
 
 FILE_NAME = "rerail.toml"
@@ -25,6 +26,7 @@ class Config(Table):
 
     template: dict[str, Json] = Field(default_factory=dict)
     mock: tuple[Mock, ...] = ()
+    profile: dict[str, ProfileSettings] = Field(default_factory=dict)
     limits: Limits = Limits.model_construct()
     check: CheckSettings = CheckSettings.model_construct()
 

@@ -51,10 +51,12 @@ class Factory:
         *,
         config: StrPath | None = None,
         state: StrPath | None = None,
+        profile: str | None = None,
         mocks: Sequence[Mock | Mapping[str, Any]] = (),
     ) -> None:
         state = state or os.environ.get("RERAIL_STATE")
         self.path = Path(path).absolute()
+        self.profile = profile
         self._config_file = Path(config).absolute() if config else None
         self._state = Path(state).absolute() if state else None
         self._mocks = [Mock.model_validate(mock) for mock in mocks]
@@ -312,4 +314,12 @@ class Factory:
         from rerail.core.launcher import Launcher
 
         mocks = [mock.model_dump(mode="json", exclude_unset=True) for mock in self._mocks]
-        return Launcher({"path": self.path, "config": self._config_file, "state": self.state, "mocks": mocks})
+        return Launcher(
+            {
+                "path": self.path,
+                "config": self._config_file,
+                "state": self.state,
+                "profile": self.profile,
+                "mocks": mocks,
+            }
+        )

@@ -164,6 +164,9 @@ class ActivityFinished(Event):
 
     output: Any = None
     error: Error | None = None
+    unreal: str | None = None
+    """Under a profile: a mocked or sandboxed step that this one is, holds or is downstream of."""
+
     causes: tuple[int, ...] = ()
     """The failed nodes, inside this one or before it, that led to this failure."""
 

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rerail.core.activities.context import RETURN_VALUE, ContainerError, RunApi, TimedOutError
 from rerail.core.activities.job import Job
 from rerail.core.activities.mocks import Mock, mock_to_add
-from rerail.core.engine import reuse
+from rerail.core.engine import provenance, reuse
 from rerail.core.engine.causes import decided_by, failures_read, led_by
 from rerail.core.engine.frame import Frame, Result
 from rerail.core.engine.masking import Masking
@@ -32,6 +33,8 @@ class Attempt:
     mock: Mock | None = None
     is_mocked = False
     is_supplied = False
+    unreal: str | None = None
+    _unreal_inside: str | None = None
     masking: Masking | None = None
     has_started = False
     _shown_input: Any = None
@@ -105,6 +108,9 @@ class Attempt:
             session.secrets.in_play = True
         if self.is_mocked or self.is_supplied:
             result.mocked = True
+        if session.profile:
+            own = provenance.describe(self.name, is_mocked=True) if result.mocked else None
+            result.unreal = self.unreal = own or self.unreal or self._unreal_inside
         variable, value, shown_value, appended = self._change or (None, None, None, False)
         self.run.record(
             ActivityFinished(
@@ -116,6 +122,7 @@ class Attempt:
                 value=session.keep(shown_value),
                 output=session.keep(shown_output),
                 error=shown_error,
+                unreal=self.unreal,
                 causes=result.causes,
                 supplied=self.is_supplied,
                 masked=result.shown is not None or shown_value is not value,
@@ -209,6 +216,7 @@ class Attempt:
             variable.set(value, shown, origin)
         if run.failed:
             variable.led_by.update(dict.fromkeys(decided_by(self.step, self.frame, through_variables=False)))
+        variable.unreal = self.unreal or (variable.unreal if append else None)
         self._change = variable, value, shown, append
         return value
 
@@ -243,6 +251,8 @@ class Attempt:
             progress=lambda counts: loop.call_soon_threadsafe(self._report, counts),
             notice=lambda code, message: loop.call_soon_threadsafe(self.notice, code, message),
         )
+        if profile := session.profile:
+            handler = partial(profile.dispatch, handler, self.type)
         session.writer.commit()
         with session.clock.real_work():
             if session.request.seed is not None:

@@ -8,13 +8,14 @@ from typing import Any
 from rerail.core.activities.context import ChildRun, InnerFailure
 from rerail.core.activities.settings import number, timespan
 from rerail.core.definitions.graph import FAILURES, is_met
-from rerail.core.engine import answers, calls, reuse, scheduling
+from rerail.core.engine import answers, calls, provenance, reuse, scheduling
 from rerail.core.engine.attempt import Attempt, status_of
 from rerail.core.engine.debugger import Supplied
 from rerail.core.engine.frame import Frame, Result
 from rerail.core.engine.masking import Masking
 from rerail.core.engine.reuse import FIRST_RUN, Verdict
 from rerail.core.engine.run import Ending, Run
+from rerail.core.engine.session import Profile
 from rerail.core.engine.steps import Body, Step
 from rerail.core.errors import ActivityError
 from rerail.store.errors import StoreError
@@ -40,15 +41,16 @@ class _UnforeseeableError(Exception):
 
 async def run_pipeline(run: Run) -> None:
     run.task = asyncio.current_task()
-    ending = Ending("Cancelled")
+    ending, frame = Ending("Cancelled"), Frame(run)
     try:
         if run.is_queued and not run.stopping:
             await scheduling.wait_for_turn(run)
         earlier = run.earlier.tree.root if run.earlier else None
-        ending = Ending.of(await _run_body(run.program.body, Frame(run), earlier))
+        ending = Ending.of(await _run_body(run.program.body, frame, earlier))
     except asyncio.CancelledError:
         pass
     finally:
+        run.unreal = frame.any_unreal() if run.session.profile else None
         run.end(run.stopping or ending)
 
 
@@ -76,6 +78,8 @@ async def _perform(step: Step, frame: Frame) -> None:
     if not is_due or step.inactive:
         result = _skip(step, frame, is_due)
         result.is_fresh = is_dirty
+        if run.session.profile:
+            result.unreal = provenance.unreal_upstream(step, frame)
     else:
         verdict = reuse.judge(step, frame, run.earlier, is_dirty=is_dirty) if run.earlier else FIRST_RUN
         if verdict.earlier and not verdict.reason:
@@ -172,6 +176,8 @@ class Execution(Attempt):
             supplied = await self._hold(reason)
         else:
             supplied = None
+        if session.profile:
+            self.unreal = provenance.unreal_upstream(step, self.frame)
         if self.run.earlier:
             await self._get_ready_to_rerun()
         self.prepare()
@@ -180,6 +186,8 @@ class Execution(Attempt):
         timeout = self._read_policy() if step.has_policy else None
         is_executable = step.is_control or answers.can_execute(step, self.frame, self)
         self.is_mocked = self.mock is not None or not is_executable
+        if session.profile and not step.is_control and not step.starts_child:
+            self._guard_real_services(session.profile)
         self.start()
         await asyncio.sleep(0)  # Parallel work, commits and requests get their turn.
         if step.handler and not self.is_mocked:
@@ -187,6 +195,17 @@ class Execution(Attempt):
         else:
             answer = answers.made_up(step, self.frame, self, self.mock, is_executable=is_executable)
         return await (scheduling.within(timeout, answer) if timeout else answer)
+
+    def _guard_real_services(self, profile: Profile) -> None:
+        has_mocked_rows = self.mock is not None and self.mock.rows_file is not None
+        if self.is_mocked and not has_mocked_rows:
+            return
+        effect = profile.effect(self.type, self.input)
+        if effect.uses_sandbox or has_mocked_rows:
+            self.unreal = provenance.describe(self.name, is_mocked=has_mocked_rows)
+        if effect.writes_to and self.unreal:
+            self.retries = 0
+            raise provenance.refusal(effect.writes_to, self.unreal)
 
     def _read_policy(self) -> float:
         timeout, retries, pause = self.step.policy.evaluate(self.frame)
@@ -275,6 +294,7 @@ class Execution(Attempt):
         frame.is_dirty = self._ran_inside
         failure = await self._iterate(frame, index, None)
         self.frame.results.update(frame.results)
+        self.unreal = self.unreal or self._unreal_inside  # Each pass is downstream of the last.
         if self.run.earlier and not self.is_resuming(index + 1) and not self.session.is_planning:
             await self.frame.recover(self.step.reads)
         return failure
@@ -297,11 +317,13 @@ class Execution(Attempt):
 
     async def run_child(self, pipeline: str, arguments: dict[str, Any], *, wait: bool) -> ChildRun:
         child = self._child = calls.start_child(self, pipeline, arguments)
+        child.unreal = self.unreal
         finished = scheduling.launch(child, run_pipeline(child))
         if not wait:
             self._ran_inside = True
             return ChildRun(child.program.name, child.id)
         await scheduling.wait_for_child(child, finished)
+        self.unreal = child.unreal
         returned, earlier = child.returned, child.earlier
         self._ran_inside |= child.is_fresh or earlier is None or earlier.tree.return_value != returned.shown
         if returned.withheld:
@@ -341,7 +363,10 @@ class Execution(Attempt):
         return failure and failure._replace(causes=(node,))
 
     async def _run_inside(self, body: Body, frame: Frame, earlier: Node | None) -> InnerFailure | None:
+        frame.unreal = self.unreal
         failure = await _run_body(body, frame, earlier)
+        if self.session.profile:
+            self._unreal_inside = self._unreal_inside or frame.any_unreal(body.steps)
         if self.run.earlier and any(frame.results[name].is_fresh for name in body.steps):
             self._ran_inside = True
         return failure

@@ -28,6 +28,8 @@ class Result:
     causes: tuple[int, ...] = ()
     mocked = False
     is_inactive = False
+    unreal: str | None = None
+    """Under a profile: a mocked or sandboxed step that it is, holds or is downstream of."""
     is_fresh = True
     """Whether it, or something that it depends on, was executed and not reused."""
     shown: dict[str, Any] | None = None
@@ -71,7 +73,7 @@ class Result:
 class Frame(Scope):
     __slots__ = (
         *("closed_at", "earlier", "element", "is_dirty", "lane", "node", "outer", "owner", "results", "run"),
-        *("shown_element", "turns", "variables"),
+        *("shown_element", "turns", "unreal", "variables"),
     )
 
     def __init__(
@@ -93,6 +95,7 @@ class Frame(Scope):
         """For an iteration that has ended: the last node that the run had begun by then."""
         self.variables: dict[str, Variable] = run.variables
         self.earlier: dict[str, Node] = {}
+        self.unreal: str | None = outer.unreal if outer else run.unreal
         self.is_dirty = False
         """In a rerun: whether something that the whole body depends on ran again."""
 
@@ -121,6 +124,10 @@ class Frame(Scope):
         if name not in self.results:
             name = self.run.program.steps.spelling(name) or name
         return next((frame.results[name] for frame in self.outward() if name in frame.results), None)
+
+    def any_unreal(self, names: Iterable[str] | None = None) -> str | None:
+        results = self.results.values() if names is None else (self.results[name] for name in names)
+        return next((result.unreal for result in results if result.unreal), self.unreal)
 
     def outward(self) -> Iterator["Frame"]:
         frame: Frame | None = self

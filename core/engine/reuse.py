@@ -154,6 +154,7 @@ def _reapply(event: ActivityFinished, step: Step, frame: Frame, node: Node) -> N
         return
     run = frame.run
     variable = run.returned if event.name == RETURN_VALUE else run.variable(event.name)
+    variable.unreal = event.unreal or (variable.unreal if event.appended else None)
     if not event.masked:
         (variable.append if event.appended else variable.set)(event.value, event.value)
         return
@@ -177,6 +178,7 @@ def _result(run: Run, node: Node, event: Event, number: int) -> Result:
         result.status, result.is_inactive = step.activity.inactive_mark, True
     if isinstance(event, ActivityFinished):
         result.output, result.error, result.mocked = event.output, event.error, node.mocked
+        result.unreal = event.unreal
         if event.masked:
             result.shown = {"output": event.output, "error": event.error}
             run.session.secrets.in_play = True

@@ -63,6 +63,8 @@ class Run:
         self.live[self.id] = self
 
         self.is_queued = bool(program.pipeline.concurrency)
+        self.unreal: str | None = None
+        """Under a profile: a mocked or sandboxed step before this run or, once it has ended, in it."""
         self.nodes = 0
         self.mocked = 0
         self.failed: dict[str, int] = {}
@@ -167,6 +169,7 @@ class Run:
                 virtual_clock=session.clock.virtual,
                 fail_fast=request.fail_fast,
                 dry_run=request.dry_run,
+                profile=session.profile.name if session.profile else None,
             )
         )
 

@@ -164,6 +164,7 @@ class Runner:
     def _edit(self, run: Run, node: int, name: str, value: Any) -> None:
         shown = self._session.secrets.scrub(value)
         run.variables[name].set(value, shown)
+        run.variables[name].unreal = f"the variable '{name}', which was set in the debugger"
         at, kept = self._session.clock.now(), self._session.keep(shown)
         run.record(events.VariableEdited(at=at, node=node, name=name, value=kept, masked=shown is not value))
 

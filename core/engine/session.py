@@ -2,16 +2,17 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC
 from functools import cached_property
 from hashlib import blake2b
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from rerail.core.activities.context import RunApi
+from rerail.core.activities.job import Job
 from rerail.core.config import Config
 from rerail.core.engine.clock import Clock
 from rerail.core.engine.debugger import Debugger
@@ -27,6 +28,37 @@ if TYPE_CHECKING:
 _MOST_THREADS = 64
 
 
+class Effect(Protocol):
+    """What an activity that is not mocked does under a profile."""
+
+    @property
+    def uses_sandbox(self) -> bool:
+        """Whether one of its ends is a stand-in, so that its result is not real."""
+
+    @property
+    def writes_to(self) -> str | None:
+        """The real service or host that it may change."""
+
+
+class Profile(Protocol):
+    """The real services that a run may reach."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def identity(self) -> bytes:
+        """Differs when the profile leads to other places."""
+
+    @property
+    def secrets(self) -> Sequence[str]: ...
+
+    def effect(self, activity_type: str, settings: dict[str, Any]) -> Effect: ...
+
+    def dispatch(self, handler: Callable[[Job], Any], activity_type: str, job: Job) -> Any:
+        """Calls a blocking handler, here or on the profile's cluster."""
+
+
 @dataclass(frozen=True)
 class Workshop:
     """Everything that a factory lends to a run."""
@@ -36,6 +68,7 @@ class Workshop:
     log: Log
     services: Callable[[], "Bindings"]
     run_api: RunApi
+    profile: Profile | None = None
 
 
 class Session:
@@ -55,7 +88,10 @@ class Session:
         self.debugger.set_breakpoints(request.breakpoints, request.break_on_failure)
         self.secrets = Secrets()
         self.random = Random(request.seed)
-        self.hasher = blake2b(b"dry" if request.dry_run else b"", key=workshop.log.key, digest_size=8)
+        self.profile = profile = workshop.profile
+        self.secrets.declare(profile.secrets if profile else ())
+        world = profile.identity if profile else b"dry" if request.dry_run else b""
+        self.hasher = blake2b(world, key=workshop.log.key, digest_size=8)
         """Copied to make each fingerprint. What it starts with keeps unlike kinds of run apart."""
         self.check_requests: Callable[[], None] = lambda: None
         self.tasks: set[asyncio.Task[None]] = set()

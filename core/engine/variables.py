@@ -17,6 +17,7 @@ class Variable:
         self.type = kind
         self.led_by: dict[int, None] = {}
         """Failures on whose paths the variable was changed."""
+        self.unreal: str | None = None
         self.last_writer: Any = None
         self.set(value, shown)
 

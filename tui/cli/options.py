@@ -24,6 +24,9 @@ ConfigFile = Annotated[
 StateFolder = Annotated[
     Path | None, Option("--state", metavar="DIR", help="Keep runs and the sandbox here, not in .rerail.")
 ]
+Profile = Annotated[
+    str | None, Option("--profile", metavar="NAME", help="Reach the real services that this profile names.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run id, a unique prefix of one, or `last`.")]
 

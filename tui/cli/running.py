@@ -25,6 +25,7 @@ from rerail.tui.cli.options import (
     AsJson,
     ConfigFile,
     FactoryPath,
+    Profile,
     RunName,
     StateFolder,
     read_json_object,
@@ -56,6 +57,7 @@ def run(
     fail_fast: FailFast = False,
     dry_run: DryRun = False,
     watch: Watch = False,
+    profile: Profile = None,
     path: FactoryPath = HERE,
     config: ConfigFile = None,
     state: StateFolder = None,
@@ -66,7 +68,7 @@ def run(
     request = RunRequest(
         pipeline=pipeline, parameters=values, fast=fast, fail_fast=fail_fast, dry_run=dry_run
     )
-    with Factory(path, config=config, state=state) as factory:
+    with Factory(path, config=config, state=state, profile=profile) as factory:
         _carry_out(factory, request, watch=watch, as_json=as_json)
 
 
@@ -83,6 +85,7 @@ def rerun(
     fail_fast: FailFast = False,
     dry_run: DryRun = False,
     watch: Watch = False,
+    profile: Profile = None,
     path: FactoryPath = HERE,
     config: ConfigFile = None,
     state: StateFolder = None,
@@ -100,7 +103,7 @@ def rerun(
         fail_fast=fail_fast,
         dry_run=dry_run,
     )
-    with Factory(path, config=config, state=state) as factory:
+    with Factory(path, config=config, state=state, profile=profile) as factory:
         while True:
             try:
                 if plan:
@@ -146,6 +149,8 @@ def _parameters(pairs: list[str] | None, file: Path | None) -> dict[str, Any]:
 
 
 def _carry_out(factory: Factory, request: RunRequest, *, watch: bool, as_json: bool) -> None:
+    if watch and factory.profile:
+        raise UsageError("--watch runs only in the sandbox, so that a save never changes a real service.")
     if watch:
         return _run_on_save(factory, request, as_json=as_json)
     raise typer.Exit(_EXIT_STATUS.get(_run_once(factory, request, as_json=as_json).status, 1))

@@ -1,0 +1,1 @@
+"""Real services, which only a profile reaches."""
