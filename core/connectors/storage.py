@@ -114,11 +114,13 @@ class Storage:
             return False
         return True
 
-    def delete_empty_folders(self, folder: str) -> None:
-        """Removes a folder and those below it, except any that has gained a file meanwhile."""
-        for inner, _, _ in self._files.walk(self._for_writing(folder), topdown=False):
+    def delete_empty_folders(self, folder: str, *, itself: bool) -> None:
+        """Removes the folders below one, except any that has gained a file meanwhile."""
+        top = self._for_writing(folder).rstrip("/")
+        for inner, _, _ in self._files.walk(top, topdown=False):
             with suppress(OSError):
-                self._files.rmdir(inner)
+                if itself or inner.rstrip("/") != top:
+                    self._files.rmdir(inner)
 
     @contextmanager
     def writing(self) -> Iterator["NewFiles"]:

@@ -1,0 +1,219 @@
+"""Converts columns between Azure's interim types.
+
+Arrow casts a whole column where its answer is Azure's. Otherwise, and to find the bad rows when a cast
+fails, the values are converted one by one.
+"""
+
+import base64
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from decimal import ROUND_HALF_UP, Context, Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from rerail.core.activities.data.rules import Rules
+from rerail.core.connectors.errors import DataError, unsupported
+from rerail.core.connectors.values import as_python, as_text, text_of
+from rerail.core.expressions.date_formats import format_datetime
+from rerail.core.expressions.errors import ExpressionError
+from rerail.core.names import Names
+
+Faults = dict[int, DataError]
+"""The rows that could not be converted, by index."""
+
+ANY_DECIMAL = pa.decimal128(38, 18)
+"""What Azure makes of a Decimal with no precision."""
+
+GUID = pa.uuid()
+"""Only asks for the check: a GUID travels as text."""
+
+_INTERIM = {
+    "String": pa.string(),
+    "Boolean": pa.bool_(),
+    "Byte": pa.uint8(),
+    "SByte": pa.int8(),
+    **{f"Int{bits}": pa.type_for_alias(f"int{bits}") for bits in (16, 32, 64)},
+    **{f"UInt{bits}": pa.type_for_alias(f"uint{bits}") for bits in (16, 32, 64)},
+    "Single": pa.float32(),
+    "Double": pa.float64(),
+    "Decimal": ANY_DECIMAL,
+    "Byte[]": pa.binary(),
+    "Guid": GUID,
+    "DateTime": pa.timestamp("us"),
+    "DateTimeOffset": pa.timestamp("us", "UTC"),
+    "Date": pa.date32(),
+    "TimeSpan": pa.time64("us"),
+}
+_ALIASES = {"Int": "Int32", "Integer": "Int32", "Long": "Int64", "ByteArray": "Byte[]", "Time": "TimeSpan"}
+_BY_NAME = Names(_INTERIM | {alias: _INTERIM[name] for alias, name in _ALIASES.items()})
+_WIDE = Context(prec=1100, rounding=ROUND_HALF_UP)
+
+
+def interim_type(name: str, precision: int = 0, scale: int = 0) -> pa.DataType | None:
+    """None if the values keep the type that they have."""
+    if name.lower() in ("", "object", "array"):
+        return None
+    if name not in _BY_NAME:
+        raise unsupported(f"the column type '{name}'")
+    is_sized = name.lower() == "decimal" and scale <= precision and 0 < precision <= 38
+    return pa.decimal128(precision, scale) if is_sized else _BY_NAME[name]
+
+
+def interim_name(kind: pa.DataType) -> str:
+    if types.is_decimal(kind):
+        return "Decimal"
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return "DateTimeOffset" if getattr(kind, "tz", None) else "DateTime"
+    return next((name for name, known in _INTERIM.items() if known == kind), str(kind))
+
+
+def convert(name: str, values: pa.Array, kind: pa.DataType, rules: Rules, faults: Faults) -> pa.Array:
+    """A value that cannot be converted becomes null, and its row is added to `faults`."""
+    if values.type == kind:
+        return values
+    if kind == pa.string():
+        return as_text(spelled_out(values, rules)[0])
+    if _casts_alike(values.type, kind, rules):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return values.cast(kind)
+    converted = _each(name, values, kind, _converter(kind, rules), faults)
+    return pa.array(converted, pa.string() if kind == GUID else kind)
+
+
+def spelled_out(values: pa.Array, rules: Rules) -> tuple[pa.Array, bool]:
+    """The values as text if the rules have a say in how they are written, and whether they do."""
+    kind = values.type
+    if layout := rules.layout(kind):
+        moments = as_python(values.cast(pa.timestamp("us")) if types.is_date(kind) else values)
+        try:
+            return pa.array([each and format_datetime(each, layout) for each in moments], pa.string()), True
+        except ExpressionError as error:
+            raise DataError(
+                "InvalidParameter", f"The date format '{layout}' cannot be used: {error}"
+            ) from None
+    if types.is_boolean(kind) and rules.boolean_as_number:
+        return as_text(values.cast(pa.int8())), True
+    if (types.is_floating(kind) or types.is_decimal(kind)) and rules.culture.point != ".":
+        return pc.replace_substring(as_text(values), ".", rules.culture.point), True
+    return values, False
+
+
+def decimals_as_text(name: str, values: pa.Array, reading: Rules, writing: Rules, faults: Faults) -> pa.Array:
+    """A .NET decimal keeps the digits it came with, where `ANY_DECIMAL` would pad each to 18 places."""
+
+    def rewrite(value: Any) -> str:
+        return f"{_number(value, reading):f}".replace(".", writing.culture.point)
+
+    return pa.array(_each(name, values, ANY_DECIMAL, rewrite, faults), pa.string())
+
+
+def _casts_alike(source: pa.DataType, kind: pa.DataType, rules: Rules) -> bool:
+    if source == pa.string():
+        if types.is_floating(kind) or types.is_decimal(kind):
+            return rules.culture.point == "."
+        if types.is_timestamp(kind) or types.is_date(kind):
+            return not rules.layout(kind)
+        return bool(types.is_integer(kind) or types.is_boolean(kind))
+    if types.is_timestamp(source) or types.is_date(source):
+        return bool(types.is_timestamp(kind) and (rules.truncate or not getattr(source, "tz", None)))
+    if types.is_integer(source) or types.is_floating(source):
+        return bool(types.is_integer(kind) or types.is_floating(kind))
+    return bool(types.is_decimal(source) and types.is_decimal(kind))
+
+
+def _each(
+    name: str, values: pa.Array, kind: pa.DataType, one: Callable[[Any], Any], faults: Faults
+) -> list[Any]:
+    converted: list[Any] = []
+    for index, value in enumerate(as_python(values)):
+        try:
+            converted.append(None if value is None else one(value))
+        except (ValueError, ArithmeticError) as error:
+            converted.append(None)
+            reason = error if isinstance(error, ValueError) else "It is out of range"
+            message = (
+                f"Exception occurred when converting value '{text_of(value)[:200]}' for column name '{name}' "
+                f"from type '{interim_name(values.type)}' to type '{interim_name(kind)}'. {reason}."
+            )
+            faults.setdefault(index, DataError("TypeConversionFailure", message))
+    return converted
+
+
+def _converter(kind: pa.DataType, rules: Rules) -> Callable[[Any], Any]:
+    if types.is_integer(kind):
+        low = -(2 ** (kind.bit_width - 1)) if types.is_signed_integer(kind) else 0
+        allowed = range(low, low + 2**kind.bit_width)
+        return lambda value: _integer(value, allowed, rules)
+    if types.is_floating(kind):
+        return lambda value: float(_number(value, rules))
+    if types.is_decimal(kind):
+        return lambda value: _decimal(_number(value, rules), kind, rules)
+    if types.is_boolean(kind):
+        return lambda value: _boolean(value, rules)
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return lambda value: _moment(value, kind, rules)
+    if types.is_time(kind):
+        return lambda value: value if isinstance(value, time) else time.fromisoformat(_text(value))
+    if types.is_binary(kind):
+        return lambda value: base64.b64decode(_text(value), validate=True)
+    if kind == GUID:
+        return lambda value: str(uuid.UUID(_text(value)))
+    raise unsupported(f"converting to the type {kind}")
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("There is no conversion between these types")
+    return value.strip()
+
+
+def _number(value: Any, rules: Rules) -> Decimal:
+    if isinstance(value, int | float | Decimal):
+        return Decimal(repr(value) if isinstance(value, float) else value)
+    return rules.read_number(_text(value))
+
+
+def _integer(value: Any, allowed: range, rules: Rules) -> int:
+    number = _number(value, rules)
+    if isinstance(value, str) and not value.strip().lstrip("+-").isdigit():
+        raise ValueError("It is not a whole number written in digits alone")
+    if int(number) not in allowed:
+        raise OverflowError
+    _check_truncation(int(number) != number, rules)
+    return int(number)
+
+
+def _decimal(number: Decimal, kind: pa.DataType, rules: Rules) -> Decimal:
+    rounded = number.quantize(Decimal(1).scaleb(-kind.scale), context=_WIDE)
+    if rounded.copy_abs() >= 10 ** (kind.precision - kind.scale):
+        raise OverflowError
+    _check_truncation(rounded != number, rules)
+    return rounded
+
+
+def _boolean(value: Any, rules: Rules) -> bool:
+    if not isinstance(value, str):
+        return bool(_number(value, rules))
+    if (text := value.strip().lower()) not in ("true", "false", "1", "0"):
+        raise ValueError("It is not true, false, 1 or 0")
+    return text in ("true", "1")
+
+
+def _moment(value: Any, kind: pa.DataType, rules: Rules) -> date:
+    if not isinstance(value, date):
+        value = rules.read_moment(_text(value), kind)
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    if moment.tzinfo:
+        _check_truncation(not getattr(kind, "tz", None), rules)
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return moment.date() if types.is_date(kind) else moment
+
+
+def _check_truncation(loses_data: bool, rules: Rules) -> None:
+    if loses_data and not rules.truncate:
+        raise ValueError("It would be truncated, and allowDataTruncation is false")

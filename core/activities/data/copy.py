@@ -1,0 +1,124 @@
+"""Copy."""
+
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from rerail.core.activities.data.datasets import the_dataset
+from rerail.core.activities.data.failures import SideError, at_side
+from rerail.core.activities.data.file_sink import FileSink
+from rerail.core.activities.data.logs import csv_log
+from rerail.core.activities.data.mapping import Mapper
+from rerail.core.activities.data.sources import open_source
+from rerail.core.activities.data.sql_sink import SqlSink
+from rerail.core.activities.data.tally import Tally
+from rerail.core.activities.data.translator import Translator
+from rerail.core.activities.job import Job
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.targets import LEGACY_FILES, dataset_kind, service_of
+from rerail.core.errors import ActivityError
+
+_COPY = (
+    "source sink inputs outputs linkedService mockedRows translator enableSkipIncompatibleRow skipErrorFile "
+    "logSettings logStorageSettings redirectIncompatibleRowSettings validateDataConsistency enableStaging "
+    "stagingSettings parallelCopies dataIntegrationUnits cloudDataMovementUnits preserve"
+)
+_LOG_COLUMNS = ("Timestamp", "Level", "OperationName", "OperationItem", "Message")
+
+
+def copy(job: Job) -> dict[str, Any]:
+    started = time.monotonic()
+    tally = Tally(job, reports=True)
+    tally.counts.update(dataRead=0, dataWritten=0)
+    try:
+        with at_side("Sink"), ExitStack() as resources:
+            logged = _transfer(tally, Settings(job.input).only(_COPY), resources)
+    except SideError as error:
+        output = _output(tally, "Failed", started) | {"errors": [{"Code": 2200, "Message": str(error)}]}
+        raise ActivityError("2200", str(error), output=output) from error
+    return _output(tally, "Succeeded", started) | logged
+
+
+def _transfer(tally: Tally, settings: Settings, resources: ExitStack) -> dict[str, str]:
+    """Returns the part of the output that says where the log is."""
+    job = tally.job
+    tally.skips_bad_rows = settings.flag("enableSkipIncompatibleRow")
+    target = the_dataset(job, "outputs")
+    origin = (
+        the_dataset(job, "inputs") if job.input.get("inputs") or not settings.given("mockedRows") else target
+    )
+    parse = _must_parse(origin, target, mocked=settings.given("mockedRows"))
+    if dataset_kind(target) == "database":
+        sink: SqlSink | FileSink = SqlSink(tally, target, settings.section("sink"))
+    else:
+        sink = FileSink(tally, target, settings.section("sink"), parse=parse)
+    logged = _start_log(tally, settings, resources)
+    with at_side("Source"):
+        source = open_source(tally, origin, settings.section("source"), resources, parse=parse)
+    if (source.shape == "bytes") != (sink.shape == "bytes"):
+        raise DataError("UserErrorInvalidFormat", "A Binary dataset can be copied only to or from another.")
+    if parse:
+        tally.counts.update(rowsRead=0, rowsCopied=0, **({"rowsSkipped": 0} if tally.skips_bad_rows else {}))
+    translator = Translator.of(settings.section("translator"))
+    written = sink.write(source, Mapper(tally, translator, settings.section("source"), source.shape))
+    with at_side("Source"):
+        source.finish(written)
+    return logged
+
+
+def _must_parse(origin: Mapping[str, Any], target: Mapping[str, Any], *, mocked: bool) -> bool:
+    def takes_bytes(dataset: Mapping[str, Any]) -> bool:
+        has_format = Settings(dataset.get("typeProperties"), "dataset").given("format")
+        return dataset["type"] == "Binary" or (dataset["type"] in LEGACY_FILES and not has_format)
+
+    return not (target["type"] == "Binary" if mocked else takes_bytes(origin) and takes_bytes(target))
+
+
+def _start_log(tally: Tally, settings: Settings, resources: ExitStack) -> dict[str, str]:
+    logging = settings.section("logSettings")
+    older = settings.section(
+        "redirectIncompatibleRowSettings" if tally.skips_bad_rows else "logStorageSettings"
+    )
+    location = logging.section("logLocationSettings") if logging.flag("enableCopyActivityLog") else older
+    if not location.values:
+        return {}
+    log = resources.enter_context(
+        csv_log(tally.job, location, f"copyactivity-logs/{tally.job.name}", _LOG_COLUMNS)
+    )
+    is_verbose = logging.section("copyActivityLogSettings").text("logLevel").lower() == "info"
+    timestamp = f"{tally.job.now:%Y-%m-%d %H:%M:%S.%f}0"
+
+    def add(level: str, operation: str, item: str, message: str) -> None:
+        if is_verbose or level != "Info":
+            log.add((timestamp, level, operation, item, message))
+
+    tally.log = add
+    return {"logFilePath": f"{log.folder}/"}
+
+
+def _output(tally: Tally, status: str, started: float) -> dict[str, Any]:
+    job, seconds = tally.job, time.monotonic() - started
+    ends = {
+        end: {"type": service_of(datasets[0])["type"]}
+        for end, key in (("source", "inputs"), ("sink", "outputs"))
+        if (datasets := job.input.get(key))
+    }
+    details = {"status": status, "start": f"{job.now:%Y-%m-%dT%H:%M:%S.%f}0Z", "duration": round(seconds)}
+    units = {"usedDataIntegrationUnits": 4, "usedParallelCopies": 1}
+    durations = {"queuingDuration": 0, "transferDuration": round(seconds)}
+    asked_to_verify = str(job.input.get("validateDataConsistency")).lower() == "true"
+    return {
+        **tally.counts,
+        "sourcePeakConnections": 1,
+        "sinkPeakConnections": 1,
+        "copyDuration": round(seconds),
+        "throughput": round(tally.counts["dataRead"] / 1024 / max(seconds, 0.001), 3),
+        "errors": [],
+        **units,
+        "executionDetails": [{**ends, **details, **units, "detailedDurations": durations}],
+        "dataConsistencyVerification": {
+            "VerificationResult": "Unsupported" if asked_to_verify else "NotVerified"
+        },
+    }

@@ -1,0 +1,112 @@
+"""Reads a dataset's format and compression from its settings."""
+
+from rerail.core.activities.data.datasets import FileDataset
+from rerail.core.connectors.errors import DataError, unsupported
+from rerail.core.connectors.formats.base import Binary, Format
+from rerail.core.connectors.formats.compression import EXTENSIONS, Compression
+from rerail.core.connectors.formats.delimited import Delimited
+from rerail.core.connectors.formats.dialect import dialect
+from rerail.core.connectors.formats.excel import Excel
+from rerail.core.connectors.formats.json import Json
+from rerail.core.connectors.formats.parquet import Parquet
+from rerail.core.connectors.settings import Settings
+
+_TEXT = "columnDelimiter rowDelimiter quoteChar escapeChar firstRowAsHeader nullValue encodingName"
+_COMPRESSION = "compression compressionCodec compressionLevel"
+
+
+def format_of(dataset: FileDataset, end: Settings, *, parse: bool = True) -> Format:
+    """`end` is the source or sink. An older dataset with no format is text if it must be parsed."""
+    properties, options = dataset.properties, end.section("formatSettings")
+    if dataset.is_legacy:
+        return _legacy(properties.section("format"), end, parse=parse)
+    if dataset.type == "DelimitedText":
+        return _delimited(properties.only("location", _TEXT, _COMPRESSION), options)
+    if dataset.type == "Json":
+        properties.only("location", _TEXT, _COMPRESSION)  # a dataset that was once text keeps those settings
+        return _json(properties, options)
+    if dataset.type == "Parquet":
+        properties.only("location compressionCodec")
+        return Parquet(
+            properties.choice("compressionCodec", "snappy", "gzip", "none", "zstd", "lz4", "brotli")
+        )
+    if dataset.type == "Excel":
+        return _excel(
+            properties.only("location sheetName sheetIndex range firstRowAsHeader nullValue compression")
+        )
+    if dataset.type == "Binary":
+        properties.only("location compression")
+        return Binary()
+    raise unsupported(f"the {dataset.type} format")
+
+
+def compression_of(dataset: FileDataset) -> Compression | None:
+    if dataset.type == "Parquet":  # its codec works inside the file
+        return None
+    if dataset.properties.given("compression"):
+        settings, codec_key, level_key = dataset.properties.section("compression"), "type", "level"
+    else:
+        settings, codec_key, level_key = dataset.properties, "compressionCodec", "compressionLevel"
+    codec = settings.choice(codec_key, "none", *EXTENSIONS)
+    return None if codec == "none" else Compression(codec, settings.text(level_key).lower() == "fastest")
+
+
+def _delimited(properties: Settings, options: Settings) -> Delimited:
+    quote, escape = properties.text("quoteChar", '"'), properties.text("escapeChar", "\\")
+    if quote and not escape:
+        raise DataError(
+            "DelimitedTextInvalidSettings", "If escapeChar is empty, quoteChar must be empty too."
+        )
+    if quote and not options.flag("quoteAllText", True):
+        message = (
+            "QuoteAllText cannot set to false for Copy activity currently. Set an empty quoteChar instead."
+        )
+        raise DataError("DelimitedTextInvalidSettings", message)
+    if not quote and escape == '"':  # left over from doubled quotes
+        escape = ""
+    extension = options.text("fileExtension", ".txt").lstrip(".")
+    return Delimited(
+        dialect(properties.text("columnDelimiter", ","), properties.text("rowDelimiter"), quote, escape),
+        header=properties.flag("firstRowAsHeader"),
+        null=properties.text("nullValue"),
+        encoding=properties.text("encodingName"),
+        skip_lines=options.number("skipLineCount"),
+        extension=extension and f".{extension}",
+    )
+
+
+def _json(properties: Settings, options: Settings) -> Json:
+    pattern = options.choice("filePattern", "setOfObjects", "arrayOfObjects")
+    return Json(properties.text("encodingName"), as_array=pattern == "arrayOfObjects")
+
+
+def _excel(properties: Settings) -> Excel:
+    if not (properties.given("sheetName") or properties.given("sheetIndex")):
+        raise DataError("ExcelSheetNameRequired", "An Excel dataset needs a sheetName or a sheetIndex.")
+    return Excel(
+        properties.text("sheetName") or properties.number("sheetIndex"),
+        properties.text("range"),
+        header=properties.flag("firstRowAsHeader"),
+        null=properties.text("nullValue"),
+    )
+
+
+def _legacy(settings: Settings, end: Settings, *, parse: bool) -> Format:
+    if not settings.values and not parse:
+        return Binary()
+    kind = settings.choice("type", "TextFormat", "JsonFormat", "ParquetFormat")
+    if kind == "JsonFormat":
+        return _json(settings.only("type filePattern encodingName"), settings)
+    if kind == "ParquetFormat":
+        return Parquet()
+    settings.only("type skipLineCount treatEmptyAsNull", _TEXT)
+    marks = (settings.text(name) for name in ("rowDelimiter", "quoteChar", "escapeChar"))
+    row_delimiter, quote, escape = marks
+    return Delimited(
+        dialect(settings.text("columnDelimiter", ","), row_delimiter, quote, escape or quote),
+        header=settings.flag("firstRowAsHeader") or end.flag("blobWriterAddHeader"),
+        null=settings.text("nullValue", "\\N"),
+        encoding=settings.text("encodingName"),
+        skip_lines=settings.number("skipLineCount") or end.number("skipHeaderLineCount"),
+        empty_is_null=settings.flag("treatEmptyAsNull", end.flag("treatEmptyAsNull", True)),
+    )

@@ -1,0 +1,50 @@
+"""Delete."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from rerail.core.activities.data.datasets import file_dataset, the_dataset
+from rerail.core.activities.data.failures import failing_as, stop_if_cancelled
+from rerail.core.activities.data.logs import csv_log
+from rerail.core.activities.data.selection import STORE_SETTINGS, select
+from rerail.core.activities.job import Job
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.targets import dataset_kind
+
+_DELETE = (
+    "dataset linkedService storeSettings recursive maxConcurrentConnections enableLogging logStorageSettings"
+)
+
+
+def delete(job: Job) -> dict[str, Any]:
+    with failing_as("3703"), ExitStack() as resources:
+        settings = Settings(job.input).only(_DELETE)
+        store = settings.section("storeSettings").only(STORE_SETTINGS)
+        if dataset_kind(definition := the_dataset(job, "dataset")) != "storage":
+            raise DataError("InvalidParameter", "Delete works on files and folders, not on tables.")
+        dataset = file_dataset(job, definition)
+        dataset.require_container(dataset.path or store.text("wildcardFolderPath"))
+        recursive = store.flag("recursive", settings.flag("recursive"))
+        selection = select(dataset, store, recursive=recursive)
+        log = None
+        if settings.flag("enableLogging"):
+            location, header = settings.section("logStorageSettings"), ("Name", "Category", "Status", "Error")
+            log = resources.enter_context(csv_log(job, location, "", header))
+        deleted = 0
+        for file in selection.files:
+            stop_if_cancelled(job)
+            deleted += dataset.storage.delete(file.path)
+            if log:
+                log.add((file.path, "File", "Deleted", ""))
+        if recursive and selection.is_whole_folder:
+            dataset.storage.delete_empty_folders(selection.base, itself=selection.base != dataset.container)
+        return {
+            "datasetName": dataset.name,
+            "type": dataset.store_type,
+            "recursive": recursive,
+            "isWildcardUsed": selection.uses_wildcard,
+            "maxConcurrentConnections": settings.number("maxConcurrentConnections", 1),
+            "filesDeleted": deleted,
+            **({"logPath": log.folder} if log else {}),
+        }

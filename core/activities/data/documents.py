@@ -1,0 +1,133 @@
+"""Between JSON documents and rows."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from rerail.core.activities.data.translator import JsonPath, Translator, follow
+from rerail.core.connectors.errors import DataError, unsupported
+from rerail.core.connectors.values import text_of
+
+Columns = dict[str, list[Any]]
+
+_ARROW_TYPES = {
+    frozenset({bool}): pa.bool_(),
+    frozenset({int}): pa.int64(),
+    frozenset({float}): pa.float64(),
+    frozenset({int, float}): pa.float64(),
+}
+_MAX_COLUMNS = 10_000
+
+
+def extracted(documents: list[Any], translator: Translator) -> list[list[Any]]:
+    """The values of each mapping's source: a row per document, or per element of the collection."""
+    if translator.collection:
+        pairs = [(each, element) for each in documents for element in _elements(each, translator.collection)]
+    else:
+        pairs = [(each, each) for each in documents]
+    return [
+        [follow(document if source.from_root else element, source.path) for document, element in pairs]
+        for source, _ in translator.mappings
+    ]
+
+
+def _elements(document: Any, path: JsonPath) -> list[Any]:
+    collection = follow(document, path)
+    return collection if isinstance(collection, list) else [] if collection is None else [collection]
+
+
+def flattened(documents: list[Any]) -> Columns:
+    """A column for each member, with nested objects' members named `a.b`."""
+    rows = [dict(_members(document)) for document in documents]
+    names = dict.fromkeys(name for row in rows for name in row)
+    _check_width(len(names))
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def _members(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    pending = list(reversed(document.items()))
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, dict):
+            pending += [(f"{name}.{key}", inner) for key, inner in reversed(value.items())]
+        else:
+            yield name, value
+
+
+def _check_width(columns: int) -> None:
+    if columns > _MAX_COLUMNS:
+        raise DataError("TooManyColumns", f"The documents have over {_MAX_COLUMNS:,} members. Add a mapping.")
+
+
+def as_batches(chunks: Iterable[Columns]) -> Iterator[pa.RecordBatch]:
+    """Batches with one schema.
+
+    The last document can bring a new member or a wider type, so all are set aside, on disk if they are many.
+    """
+    kinds: dict[str, set[type]] = {}
+    with tempfile.SpooledTemporaryFile(8 * 2**20) as aside:
+        count = 0
+        for columns in chunks:
+            for name, values in columns.items():
+                kinds.setdefault(name, set()).update(_kinds(values))
+            _check_width(len(kinds))
+            pickle.dump(columns, aside)
+            count += 1
+        aside.seek(0)
+        # An object that is null in some documents is no column of its own.
+        objects = {name[:at] for name in kinds for at, character in enumerate(name) if character == "."}
+        types = {name: _arrow_type(seen) for name, seen in kinds.items() if seen or name not in objects}
+        for _ in range(count):
+            columns = pickle.load(aside)
+            absent = [None] * max(map(len, columns.values()), default=0)
+            yield pa.record_batch(
+                {name: _array(columns.get(name, absent), kind) for name, kind in types.items()}
+            )
+
+
+class _Long:
+    """Stands for whole numbers that a float cannot hold exactly."""
+
+
+def _kinds(values: list[Any]) -> set[type]:
+    kinds = set(map(type, values)) - {type(None)}
+    largest = max(abs(value) for value in values if type(value) is int) if int in kinds else 0
+    return kinds | ({str} if largest >= 2**63 else {_Long} if largest > 2**53 else set())
+
+
+def _arrow_type(kinds: set[type]) -> pa.DataType:
+    return pa.int64() if kinds == {int, _Long} else _ARROW_TYPES.get(frozenset(kinds), pa.string())
+
+
+def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
+    if kind == pa.string():
+        values = [value if value is None or type(value) is str else text_of(value) for value in values]
+    return pa.array(values, kind)
+
+
+def nested(paths: Sequence[JsonPath], columns: Sequence[list[Any]]) -> list[Any]:
+    """A document for each row, with each column's value at its path."""
+    for path in paths:
+        if not path or any(isinstance(step, int) for step in path):
+            raise unsupported("a sink path that is the root or has an array index")
+        if any(path[:length] in paths for length in range(1, len(path))):
+            raise DataError(
+                "UserErrorInvalidColumnMapping", f"'{path[0]}' is mapped as a value and an object."
+            )
+    if all(len(path) == 1 for path in paths):
+        names = [path[0] for path in paths]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    return [_document(paths, row) for row in zip(*columns, strict=True)]
+
+
+def _document(paths: Sequence[JsonPath], row: Sequence[Any]) -> dict[Any, Any]:
+    document: dict[Any, Any] = {}
+    for (*parents, name), value in zip(paths, row, strict=True):
+        holder = document
+        for parent in parents:
+            holder = holder.setdefault(parent, {})
+        holder[name] = value
+    return document

@@ -1,0 +1,176 @@
+"""Turns what a source reads into what a sink writes: picks, renames and converts the columns."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from rerail.core.activities.data import documents
+from rerail.core.activities.data.columns import find_column, with_added_columns
+from rerail.core.activities.data.conversion import ANY_DECIMAL, Faults, convert, decimals_as_text, spelled_out
+from rerail.core.activities.data.failures import from_side
+from rerail.core.activities.data.rules import Rules
+from rerail.core.activities.data.sources import Part
+from rerail.core.activities.data.tally import Tally
+from rerail.core.activities.data.translator import Column, JsonPath, Translator
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.formats.base import Chunk, Shape
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.values import SPELLED_OUT, as_python, check_distinct, rows_of, text_of
+
+
+class Mapper:
+    def __init__(self, tally: Tally, translator: Translator, source: Settings, shape: Shape) -> None:
+        self._tally = tally
+        self._translator = translator
+        self._source = source
+        self._shape = shape
+        # Ordinals give the order of a sink's columns; names keep the order of the mappings.
+        self._mappings = sorted(enumerate(translator.mappings), key=lambda each: each[1][1].ordinal)
+        self._sinks = {sink.name: sink for _, (_, sink) in self._mappings}
+        check_distinct([sink.name for _, sink in translator.mappings], "the mapping's sink")
+
+    def chunks(self, parts: Iterable[Part], shape: Shape, *, as_text: bool = False) -> Iterator[Chunk]:
+        """All parts as one run of chunks in the sink's shape. `as_text` says that it has no types."""
+        chunks = from_side("Source", self._read(parts))
+        if shape == "bytes" or (shape == self._shape == "documents" and not self._mappings):
+            return chunks
+        if shape == self._shape == "documents":
+            return map(self._remapped, chunks)
+        if self._shape == "documents":
+            chunks = documents.as_batches(map(self._columns_of, chunks))
+        batches = _alike(self._mapped(batch, shape, as_text) for batch in chunks)
+        return map(self._documents_of, batches) if shape == "documents" else batches
+
+    def fitted(self, batch: pa.RecordBatch, table: pa.Schema, table_name: str) -> pa.RecordBatch:
+        """The batch with the names and types of a table's columns."""
+        faults: Faults = {}
+        names, columns = [], []
+        for name, values in zip(batch.schema.names, batch.columns, strict=True):
+            sink = self._sinks.get(name)
+            wanted = table.names[sink.ordinal - 1] if sink and 0 < sink.ordinal <= len(table) else name
+            target = table.field(find_column(wanted, table.names, f"table {table_name}"))
+            names.append(target.name)
+            rules = sink.rules if sink else self._translator.rules
+            columns.append(convert(name, values, target.type, rules, faults))
+        check_distinct(names, f"the columns written to {table_name}")
+        return self._without(faults, pa.RecordBatch.from_arrays(columns, names), batch)
+
+    def _read(self, parts: Iterable[Part]) -> Iterator[Chunk]:
+        for part in parts:
+            yield from with_added_columns(part, self._source, self._shape)
+
+    def _columns_of(self, chunk: list[Any]) -> documents.Columns:
+        if not self._mappings:
+            return documents.flattened(chunk)
+        return {
+            str(index): values for index, values in enumerate(documents.extracted(chunk, self._translator))
+        }
+
+    def _mapped(self, batch: pa.RecordBatch, shape: Shape, as_text: bool) -> pa.RecordBatch:
+        faults: Faults = {}
+        if self._mappings:
+            columns = {
+                sink.name: _converted(
+                    self._values(batch, index, source), source, sink, shape, as_text, faults
+                )
+                for index, (source, sink) in self._mappings
+            }
+        elif as_text and self._translator.rules != Rules():
+            rules = self._translator.rules
+            columns = {name: spelled_out(batch.column(name), rules) for name in batch.schema.names}
+        else:
+            return batch
+        fields = [
+            pa.field(name, values.type, metadata=SPELLED_OUT if is_spelled else None)
+            for name, (values, is_spelled) in columns.items()
+        ]
+        mapped = pa.RecordBatch.from_arrays(
+            [values for values, _ in columns.values()], schema=pa.schema(fields)
+        )
+        return self._without(faults, mapped, batch)
+
+    def _values(self, batch: pa.RecordBatch, index: int, source: Column) -> pa.Array:
+        if not batch.num_columns:  # an empty file
+            return pa.array([], pa.string())
+        if self._shape == "documents":
+            return batch.column(index)
+        if 0 < source.ordinal <= batch.num_columns:
+            return batch.column(source.ordinal - 1)
+        return batch.column(find_column(source.name, batch.schema.names, "source"))
+
+    def _without(self, faults: Faults, batch: pa.RecordBatch, read: pa.RecordBatch) -> pa.RecordBatch:
+        for index in sorted(faults):
+            [row] = rows_of(read.slice(index, 1))
+            self._tally.reject(",".join("" if v is None else text_of(v) for v in row), faults[index])
+        return batch.filter(pa.array([i not in faults for i in range(len(batch))])) if faults else batch
+
+    def _documents_of(self, batch: pa.RecordBatch) -> list[Any]:
+        paths = [self._path(name) for name in batch.schema.names]
+        return documents.nested(paths, list(map(as_python, batch.columns)))
+
+    def _path(self, name: str) -> JsonPath:
+        sink = self._sinks.get(name)
+        return sink.path if sink and not sink.ordinal else (name,)
+
+    def _remapped(self, chunk: list[Any]) -> list[Any]:
+        """Documents to documents. A value with no declared type stays as it is, objects and arrays too."""
+        extracted = documents.extracted(chunk, self._translator)
+        faults: Faults = {}
+        columns = []
+        for index, (source, sink) in self._mappings:
+            values = extracted[index]
+            is_complex = any(isinstance(value, dict | list) for value in values)
+            if self._translator.complex_as_text:
+                values = [text_of(value) if isinstance(value, dict | list) else value for value in values]
+            if sink.type is not None and not is_complex:
+                [batch] = documents.as_batches([{source.name: values}])
+                values = as_python(_converted(batch.column(0), source, sink, "documents", False, faults)[0])
+            columns.append(values)
+        mapped = documents.nested([self._path(name) for name in self._sinks], columns)
+        for index in sorted(faults):
+            self._tally.reject(text_of([values[index] for values in extracted]), faults[index])
+        return [document for index, document in enumerate(mapped) if index not in faults]
+
+
+def _converted(
+    values: pa.Array, source: Column, sink: Column, shape: Shape, as_text: bool, faults: Faults
+) -> tuple[pa.Array, bool]:
+    """The column in the sink's type, and whether it is text that spells out numbers or dates."""
+    declared = source.type if values.type == pa.string() and source.type is not None else values.type
+    wanted = declared if sink.type is None else sink.type
+    if declared == pa.string():  # the text is read straight into the sink's type
+        declared = wanted
+    if wanted == ANY_DECIMAL and as_text:
+        return decimals_as_text(source.name, values, source.rules, sink.rules, faults), True
+    if declared == ANY_DECIMAL and wanted == pa.string():
+        return decimals_as_text(source.name, values, source.rules, sink.rules, faults), False
+    values = convert(source.name, values, declared, source.rules.or_else(sink.rules), faults)
+    if wanted != declared:
+        values = convert(source.name, values, wanted, sink.rules, faults)
+    is_formatted_date = shape == "documents" and pa.types.is_temporal(wanted)
+    return spelled_out(values, sink.rules) if as_text or is_formatted_date else (values, False)
+
+
+def _alike(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Files that end in one place must have the same columns, in any order. An empty file has none."""
+    schema = empty = None
+    for batch in batches:
+        if not batch.num_columns:
+            empty = batch
+            continue
+        schema = batch.schema if schema is None else schema
+        if batch.schema != schema and set(batch.schema.names) == set(schema.names):
+            batch = batch.select(schema.names)
+        if batch.schema != schema:
+            message = (
+                f"The source files differ in their columns: {_shown(schema)}, then {_shown(batch.schema)}."
+            )
+            raise DataError("UserErrorSchemaMismatch", f"{message} A mapping can pick those that all have.")
+        yield batch
+    if schema is None and empty is not None:
+        yield empty
+
+
+def _shown(schema: pa.Schema) -> str:
+    return "(" + ", ".join(f"{field.name} {field.type}" for field in schema) + ")"

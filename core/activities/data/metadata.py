@@ -1,0 +1,136 @@
+"""GetMetadata."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from rerail.core.activities.data import sql
+from rerail.core.activities.data.datasets import FileDataset, file_dataset, the_dataset
+from rerail.core.activities.data.failures import MAX_OUTPUT, failing_as
+from rerail.core.activities.data.selection import filters_by_time, modified_in_time
+from rerail.core.activities.job import Job
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.storage import Entry
+from rerail.core.connectors.targets import dataset_kind
+from rerail.core.errors import did_you_mean
+from rerail.core.names import Names
+
+_OF_COLUMNS = {"structure", "columnCount"}
+_OF_ANY_ITEM = {"exists", "itemName", "itemType", "lastModified", "created"}
+_FIELDS = {
+    "table": {"exists", *_OF_COLUMNS},
+    "file": {*_OF_ANY_ITEM, *_OF_COLUMNS, "size", "contentMD5"},
+    "folder": {*_OF_ANY_ITEM, "childItems"},
+}
+_SPELLINGS = Names(dict.fromkeys(_FIELDS["file"] | _FIELDS["folder"]))
+_STORE = (
+    "type recursive modifiedDatetimeStart modifiedDatetimeEnd enablePartitionDiscovery "
+    "maxConcurrentConnections disableMetricsCollection disableChunking useBinaryTransfer"
+)
+
+
+def get_metadata(job: Job) -> dict[str, Any]:
+    with failing_as("3500"):
+        settings = Settings(job.input).only("dataset linkedService fieldList storeSettings formatSettings")
+        fields = [_field(str(name)) for name in settings.items("fieldList")]
+        dataset = the_dataset(job, "dataset")
+        describe = _table if dataset_kind(dataset) == "database" else _item
+        known = describe(job, dataset, fields)
+        output = {"exists": False} if known is None else {field: known[field] for field in fields}
+        if len(json.dumps(output, ensure_ascii=False, separators=(",", ":"))) > MAX_OUTPUT:
+            raise DataError(
+                "UserErrorMetadataTooLarge", f"The metadata is over the limit of {MAX_OUTPUT} bytes."
+            )
+    return output
+
+
+def _field(name: str) -> str:
+    if spelling := _SPELLINGS.spelling(name):
+        return spelling
+    raise DataError(
+        "InvalidParameter", f"There is no metadata field '{name}'.{did_you_mean(name, _SPELLINGS)}"
+    )
+
+
+def _check_fields(fields: list[str], kind: str, name: str) -> None:
+    for field in fields:
+        if field not in _FIELDS[kind]:
+            raise DataError(
+                "InvalidParameter", f"Field '{field}' does not apply to '{name}', which is a {kind}."
+            )
+
+
+def _table(job: Job, dataset: Mapping[str, Any], fields: list[str]) -> dict[str, Any] | None:
+    table = sql.table_of(dataset)
+    _check_fields(fields, "table", str(table))
+    with sql.session_on(job, dataset) as session:
+        schema = session.columns(table)
+        if schema is None and "exists" in fields:
+            return None
+        # Reading a missing table raises SQL Server's own error.
+        return {"exists": True, **_columns(schema or session.stream_table(table).schema)}
+
+
+def _item(job: Job, definition: Mapping[str, Any], fields: list[str]) -> dict[str, Any] | None:
+    store = Settings(job.input).section("storeSettings").only(_STORE)
+    dataset = file_dataset(job, definition)
+    entry = dataset.storage.stat(dataset.path)
+    if entry is None and "exists" in fields:
+        return None
+    if entry is None:
+        raise dataset.missing(dataset.path)
+    _check_fields(fields, "folder" if entry.is_folder else "file", entry.path)
+    known = {
+        "exists": True,
+        "itemName": entry.name,
+        "itemType": _type(entry),
+        "size": entry.size,
+        "lastModified": f"{entry.modified:%Y-%m-%dT%H:%M:%SZ}",
+        "created": f"{entry.created:%Y-%m-%dT%H:%M:%SZ}",
+    }
+    if "childItems" in fields:
+        known["childItems"] = _children(dataset, store)
+    if "contentMD5" in fields:
+        with dataset.storage.open(entry.path) as stream:
+            digest = hashlib.md5(usedforsecurity=False)
+            while block := stream.read(2**20):
+                digest.update(block)
+        known["contentMD5"] = base64.b64encode(digest.digest()).decode("ascii")
+    return known | _file_columns(job, definition) if _OF_COLUMNS.intersection(fields) else known
+
+
+def _type(entry: Entry) -> str:
+    return "Folder" if entry.is_folder else "File"
+
+
+def _children(dataset: FileDataset, store: Settings) -> list[dict[str, str]]:
+    children = dataset.storage.children(dataset.path)
+    if filters_by_time(dataset, store):
+        children = modified_in_time((child for child in children if not child.is_folder), dataset, store)
+    return [{"name": child.name, "type": _type(child)} for child in children]
+
+
+def _file_columns(job: Job, dataset: Mapping[str, Any]) -> dict[str, Any]:
+    # Most uses of this activity parse no file, and so need not wait for Arrow to load.
+    from rerail.core.activities.data.sources import open_source
+    from rerail.core.activities.data.tally import Tally
+
+    with ExitStack() as resources:
+        settings = Settings({"formatSettings": job.input.get("formatSettings")})
+        source = open_source(Tally(job), dataset, settings, resources)
+        if source.shape != "table":
+            raise DataError(
+                "InvalidParameter", f"A {dataset['type']} dataset has no structure or columnCount."
+            )
+        return _columns(next((batch.schema for part in source.parts() for batch in part.chunks), []))
+
+
+def _columns(schema: Any) -> dict[str, Any]:
+    from rerail.core.activities.data.conversion import interim_name
+
+    structure = [{"name": field.name, "type": interim_name(field.type)} for field in schema]
+    return {"structure": structure, "columnCount": len(structure)}

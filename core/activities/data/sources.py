@@ -1,0 +1,214 @@
+"""Where Copy and Lookup get their data. A new kind of source is a subclass and a line in `open_source`."""
+
+import shutil
+import tempfile
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from rerail.core.activities.data import sql
+from rerail.core.activities.data.dataset_formats import compression_of, format_of
+from rerail.core.activities.data.datasets import file_dataset
+from rerail.core.activities.data.selection import STORE_SETTINGS, relative, select
+from rerail.core.activities.data.tally import Tally
+from rerail.core.connectors.errors import DataError, unsupported
+from rerail.core.connectors.formats.base import Binary, Chunk, Format, Reading, Shape
+from rerail.core.connectors.formats.delimited import Delimited
+from rerail.core.connectors.formats.dialect import dialect
+from rerail.core.connectors.formats.excel import Excel
+from rerail.core.connectors.formats.json import Json
+from rerail.core.connectors.formats.parquet import Parquet
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.storage import Entry, join
+from rerail.core.connectors.targets import dataset_kind
+from rerail.core.connectors.values import check_distinct, plain
+
+SOURCE_TUNING = "type maxConcurrentConnections disableMetricsCollection sourceRetryCount sourceRetryWait"
+_FILE_SOURCE = "additionalColumns storeSettings formatSettings recursive treatEmptyAsNull skipHeaderLineCount"
+_MOCK_FORMATS: dict[str, Format] = {
+    ".csv": Delimited(dialect(",", "", '"', '"'), header=True),
+    ".json": Json(),
+    ".jsonl": Json(),
+    ".parquet": Parquet(),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One file, archive entry or result set. Its chunks must be used up before the next part is asked for."""
+
+    name: str
+    """Its path below the folder that is being copied, or a name for a file of its rows."""
+    chunks: Iterator[Chunk]
+    file_path: str = ""
+    """What `$$FILEPATH` stands for."""
+    partitions: Mapping[str, str] = field(default_factory=dict)
+
+
+class Source(ABC):
+    shape: Shape = "table"
+    format: Format | None = None
+    """Set if the parts are files, whose names and folders a copy can preserve."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+
+    @abstractmethod
+    def parts(self) -> Iterator[Part]: ...
+
+    def finish(self, written: Iterable[str]) -> None:  # noqa: B027
+        """Called once all is safely in the sink, with the locations of the files that were written."""
+
+    def _counted(self, chunks: Iterable[Chunk], *, sized: bool = False) -> Iterator[Chunk]:
+        for chunk in chunks:
+            amounts = {} if self.shape == "bytes" else {"rowsRead": len(chunk)}
+            self._tally.add(**amounts, dataRead=chunk.nbytes if sized else 0)
+            yield chunk
+
+    def _reading(self, name: str) -> Reading:
+        return Reading(name, self._tally.reject_unread, self._tally.job.notice)
+
+
+def open_source(
+    tally: Tally, dataset: Mapping[str, Any], settings: Settings, resources: ExitStack, *, parse: bool = True
+) -> Source:
+    """`parse` is false if the other end takes bytes."""
+    if mocked := tally.job.input.get("mockedRows"):
+        return MockSource(tally, Path(mocked), parse=parse)
+    if dataset_kind(dataset) == "database":
+        return SqlSource(tally, dataset, settings, resources)
+    return FileSource(tally, dataset, settings, parse=parse)
+
+
+class SqlSource(Source):
+    def __init__(
+        self, tally: Tally, dataset: Mapping[str, Any], settings: Settings, resources: ExitStack
+    ) -> None:
+        super().__init__(tally)
+        self._query = sql.Query.of(settings.only(SOURCE_TUNING, "additionalColumns", sql.SOURCE_SETTINGS))
+        self._dataset = dataset
+        self._session = resources.enter_context(sql.session_on(tally.job, dataset))
+
+    def parts(self) -> Iterator[Part]:
+        name = generated_name()
+        if self._query.text:
+            reader = self._session.stream(self._query.text)
+        elif self._query.procedure:
+            reader = self._session.stream_call(self._query.procedure, self._query.parameters)
+        else:
+            table = sql.table_of(self._dataset)
+            name, reader = str(table).replace("/", "_"), self._session.stream_table(table)
+        check_distinct(reader.schema.names, "the result of the query")
+        yield Part(name, self._counted(map(plain, _at_least_one(reader)), sized=True))
+
+
+def _at_least_one(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    yield next(reader, None) or pa.RecordBatch.from_pylist([], reader.schema)
+    yield from reader
+
+
+class MockSource(Source):
+    """A file of rows that stands in for a source that the sandbox does not have."""
+
+    def __init__(self, tally: Tally, file: Path, *, parse: bool) -> None:
+        super().__init__(tally)
+        if parse and file.suffix.lower() not in _MOCK_FORMATS:
+            raise unsupported(f"mocked rows in '{file.name}' (it supports {', '.join(_MOCK_FORMATS)})")
+        self._file = file
+        self._format = _MOCK_FORMATS[file.suffix.lower()] if parse else Binary()
+        self.shape = self._format.shape
+
+    def parts(self) -> Iterator[Part]:
+        name = self._file.name
+        self._tally.add(dataRead=self._file.stat().st_size)
+        with self._file.open("rb") as stream:
+            chunks = self._counted(self._format.read(stream, self._reading(name)))
+            yield Part(name if self.shape == "bytes" else generated_name(), chunks, name)
+
+
+class FileSource(Source):
+    def __init__(self, tally: Tally, dataset: Mapping[str, Any], settings: Settings, *, parse: bool) -> None:
+        super().__init__(tally)
+        settings.only(SOURCE_TUNING, _FILE_SOURCE)
+        options = settings.section("formatSettings").only("type skipLineCount compressionProperties")
+        self._store = settings.section("storeSettings").only(STORE_SETTINGS)
+        self._dataset = file_dataset(tally.job, dataset)
+        self.format = self._format = format_of(self._dataset, settings, parse=parse)
+        self.shape = self._format.shape
+        self._compression = compression_of(self._dataset)
+        unpacking = options.section("compressionProperties")
+        self._archive_is_folder = all(
+            unpacking.flag(name, True)
+            for name in ("preserveZipFileNameAsFolder", "preserveCompressionFileNameAsFolder")
+        )
+        self._deletes = self._store.flag("deleteFilesAfterCompletion")
+        if self._deletes and self.shape != "bytes":
+            raise DataError("InvalidParameter", "deleteFilesAfterCompletion works only in a Binary copy.")
+        recursive = self._store.flag("recursive", settings.flag("recursive", True))
+        self._selection = select(self._dataset, self._store, recursive=recursive)
+        tally.add(filesRead=0)
+        self._skip_missing()
+
+    def _skip_missing(self) -> None:
+        tolerance = Settings(self._tally.job.input).section("skipErrorFile")
+        skips = self._store.given("fileListPath") and tolerance.flag("fileMissing", bool(tolerance.values))
+        for path in self._selection.missing:
+            if not skips:
+                raise self._dataset.missing(path)
+            self._tally.add(filesSkipped=1)
+            self._tally.log("Warning", "FileSkip", path, "The file does not exist.")
+
+    def parts(self) -> Iterator[Part]:
+        for file in self._selection.files:
+            folder = self._dataset.folder
+            root = folder if file.path.startswith(f"{folder}/") else self._dataset.container
+            with self._dataset.storage.open(file.path) as stream:
+                for name, content in self._contents(file, stream):
+                    chunks = self._counted(self._format.read(content, self._reading(name)))
+                    yield Part(name, chunks, relative(file.path, root), self._partitions(file))
+            self._tally.add(filesRead=1, dataRead=file.size)
+            self._tally.log("Info", "FileRead", file.path, "Complete reading file successfully.")
+
+    def _contents(self, file: Entry, stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+        name = relative(file.path, self._selection.base)
+        if self._compression is None:
+            yield name, stream
+            return
+        folder = name if self._archive_is_folder else name.rpartition("/")[0]
+        for entry, content in self._compression.unpack(stream, file.path, file.size):
+            inner = join(folder, entry) if entry else name.removesuffix(self._compression.extension)
+            if isinstance(self._format, Excel | Parquet):  # these are read from the end
+                with tempfile.TemporaryFile() as seekable:
+                    shutil.copyfileobj(content, seekable)
+                    seekable.seek(0)
+                    yield inner, seekable
+            else:
+                yield inner, content
+
+    def _partitions(self, file: Entry) -> dict[str, str]:
+        if not self._store.flag("enablePartitionDiscovery"):
+            return {}
+        root = self._selection.base
+        if given := join(self._store.text("partitionRootPath")):
+            root = given if file.path.startswith(f"{given}/") else join(self._dataset.container, given)
+        pairs = (folder.partition("=") for folder in relative(file.path, root).split("/")[:-1])
+        return {name: unquote(value) for name, equals, value in pairs if equals}
+
+    def finish(self, written: Iterable[str]) -> None:
+        if self._deletes:
+            storage = self._dataset.storage
+            kept = {location.casefold() for location in written}  # a copy onto itself must not lose the file
+            for file in self._selection.files:
+                if storage.locate(file.path).casefold() not in kept:
+                    storage.delete(file.path)
+
+
+def generated_name() -> str:
+    return f"data_{uuid.uuid4()}"

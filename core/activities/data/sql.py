@@ -1,0 +1,87 @@
+"""What the activities that talk to a database share."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from rerail.core.activities.job import Job
+from rerail.core.connectors.database import Parameter, Result, Session, Table
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.targets import service_of
+
+SOURCE_SETTINGS = (
+    "sqlReaderQuery query sqlReaderStoredProcedureName storedProcedureParameters "
+    "queryTimeout isolationLevel partitionOption partitionSettings oracleReaderQuery"
+)
+
+
+@contextmanager
+def session_on(job: Job, holder: Mapping[str, Any]) -> Iterator[Session]:
+    """A session on the database of a dataset, or of the activity's own input."""
+    if not holder.get("linkedService"):
+        raise DataError("InvalidParameter", "No linked service is named.")
+    with job.services.database(service_of(holder)).session(job.cancelled, lambda: job.now) as session:
+        yield session
+
+
+def table_of(dataset: Mapping[str, Any]) -> Table:
+    properties = Settings(dataset.get("typeProperties"), "dataset").only("schema table tableName database")
+    if properties.given("table"):
+        schema, table = properties.text("schema"), properties.text("table")
+        return Table(_unbracketed(schema) or None, _unbracketed(table))
+    if properties.given("tableName"):
+        return Table.parse(object_name(properties.text("tableName")))
+    raise DataError("InvalidParameter", f"The dataset '{dataset.get('referenceName')}' names no table.")
+
+
+def _unbracketed(name: str) -> str:
+    return name[1:-1] if name.startswith("[") and name.endswith("]") and name.count("]") == 1 else name
+
+
+def object_name(text: str) -> str:
+    """Drops the extra bracket with which an ARM template escapes `[dbo].[p]`."""
+    return text.strip()[1:] if text.strip().startswith("[[") else text.strip()
+
+
+def bound_value(value: Any) -> Any:
+    if isinstance(value, Mapping) and value.get("type") == "SecureString":
+        return value.get("value")
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return value
+
+
+def procedure_parameters(settings: Settings) -> list[Parameter]:
+    parameters = []
+    for name, given in settings.section("storedProcedureParameters").values.items():
+        each = given if isinstance(given, Mapping) else {"value": given}
+        parameters.append(Parameter(name, bound_value(each.get("value")), each.get("type") or None))
+    return parameters
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """What a SQL source asks for: a batch, a procedure's result or, with neither, the dataset's table."""
+
+    text: str
+    procedure: str
+    parameters: list[Parameter]
+
+    @classmethod
+    def of(cls, source: Settings) -> "Query":
+        text = source.text("sqlReaderQuery") or source.text("query")
+        return cls(
+            text.replace("?AdfDynamicRangePartitionCondition", "1=1").replace(
+                "?DfDynamicRangePartitionCondition", "1=1"
+            ),
+            object_name(source.text("sqlReaderStoredProcedureName")),
+            procedure_parameters(source),
+        )
+
+    def run(self, session: Session, max_rows: int) -> Result:
+        if self.text:
+            return session.execute(self.text, max_rows=max_rows)
+        return session.call(self.procedure, self.parameters, max_rows=max_rows)

@@ -1,0 +1,31 @@
+"""Validation. The engine repeats the probe until it holds or the time is up."""
+
+from typing import Any
+
+from rerail.core.activities.data import sql
+from rerail.core.activities.data.datasets import file_dataset, the_dataset
+from rerail.core.activities.data.failures import failing_as
+from rerail.core.activities.job import Job
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.targets import dataset_kind
+
+
+def probe(job: Job) -> dict[str, Any] | None:
+    """The activity's output if the dataset is as it should be, and otherwise None."""
+    with failing_as("3500"):
+        settings = Settings(job.input).only("dataset linkedService timeout sleep minimumSize childItems")
+        definition = the_dataset(job, "dataset")
+        if dataset_kind(definition) == "database":
+            with sql.session_on(job, definition) as session:
+                return None if session.columns(sql.table_of(definition)) is None else {"exists": True}
+        dataset = file_dataset(job, definition)
+        if (entry := dataset.storage.stat(dataset.path)) is None:
+            return None
+        if not entry.is_folder:
+            return (
+                {"exists": True, "size": entry.size} if entry.size >= settings.number("minimumSize") else None
+            )
+        if not settings.given("childItems"):
+            return {"exists": True}
+        has_children = bool(dataset.storage.children(entry.path))
+        return {"exists": True} if has_children == settings.flag("childItems") else None

@@ -1,0 +1,124 @@
+"""What the formats have in common."""
+
+import codecs
+import io
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any, ClassVar, Literal, Protocol, TypeAlias
+
+import pyarrow as pa
+
+from rerail.core.connectors.errors import DataError, unsupported
+from rerail.core.connectors.values import check_distinct
+
+Shape = Literal["table", "documents", "bytes"]
+Chunk: TypeAlias = Any
+"""By shape: a `pyarrow.RecordBatch`, a list of JSON objects, or bytes."""
+
+MAX_RECORD = 128 * 2**20
+"""The most characters in one row or document."""
+
+_DOTNET_ENCODINGS = {
+    "utf-8 without bom": "utf-8",
+    "windows-874": "cp874",
+    "shift-jis": "cp932",
+    "shift_jis": "cp932",
+    "gb2312": "gbk",
+    "ibm00858": "cp858",
+    "ibm01140": "cp1140",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The file that is being read, and where to report on it."""
+
+    name: str
+    reject: Callable[[str, DataError], None]
+    """Is given a bad row's text and its fault. It raises, unless bad rows are skipped."""
+    notice: Callable[[str, str], object]
+
+
+class Format(Protocol):
+    shape: ClassVar[Shape]
+
+    @property
+    def extension(self) -> str: ...
+
+    def read(self, stream: IO[bytes], reading: Reading) -> Iterator[Chunk]:
+        """Yields at least one chunk, so that a file without rows still shows its columns."""
+
+    def write(self, stream: IO[bytes], chunks: Iterator[Chunk]) -> None:
+        """Is given at least one chunk, and leaves the stream open."""
+
+
+class Binary:
+    shape: ClassVar[Shape] = "bytes"
+    extension = ""
+
+    def read(self, stream: IO[bytes], reading: Reading) -> Iterator[bytes]:
+        yield stream.read(2**20)
+        yield from iter(lambda: stream.read(2**20), b"")
+
+    def write(self, stream: IO[bytes], chunks: Iterator[bytes]) -> None:
+        stream.writelines(chunks)
+
+
+def codec_of(encoding_name: str) -> str:
+    """Python's codec for a .NET encoding name."""
+    try:
+        codec = codecs.lookup(_DOTNET_ENCODINGS.get(encoding_name.lower(), encoding_name)).name
+        "".encode(codec)
+    except (LookupError, ValueError):
+        raise unsupported(f"the encoding '{encoding_name}'") from None
+    return codec
+
+
+@contextmanager
+def decoded(stream: IO[bytes], encoding_name: str, file: str) -> Iterator[IO[str]]:
+    """The stream's text. As in Azure, a byte order mark overrules the declared encoding."""
+    buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+    marked = json.detect_encoding(buffered.peek(4)[:4])
+    codec = marked if marked in ("utf-8-sig", "utf-16", "utf-32") else codec_of(encoding_name or "utf-8")
+    codec = codec if codec == marked else {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(codec, codec)
+    try:
+        with io.TextIOWrapper(buffered, codec, newline="") as text:
+            yield text
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.start].decode(codec, "ignore")
+        raise DataError(
+            "InvalidEncoding",
+            f"'{file}' is not {encoding_name or 'UTF-8'} text: it has the byte "
+            f"0x{error.object[error.start]:02X} after {near!r}. Set the dataset's encodingName.",
+        ) from None
+
+
+def encoder(encoding_name: str) -> Callable[[str], bytes]:
+    """Encodes one file piece by piece, so that UTF-16 gets just one byte order mark."""
+    encode = codecs.getincrementalencoder(codec_of(encoding_name or "utf-8"))().encode
+
+    def checked(text: str) -> bytes:
+        try:
+            return encode(text)
+        except UnicodeEncodeError as error:
+            message = f"{text[error.start]!r} cannot be written in the encoding {encoding_name or 'UTF-8'}."
+            raise DataError("InvalidEncoding", message) from None
+
+    return checked
+
+
+def column_names(first_row: Sequence[str | None], is_header: bool, file: str) -> list[str]:
+    names = [(is_header and cell) or f"Prop_{index}" for index, cell in enumerate(first_row)]
+    check_distinct(names, f"the header of '{file}'")
+    return names
+
+
+def text_batch(rows: Sequence[Sequence[str | None]], names: list[str], null: str) -> pa.RecordBatch:
+    """Rows that are too short are padded with nulls."""
+    columns = [
+        pa.array([row[i] if i < len(row) and row[i] != null else None for row in rows], pa.string())
+        for i in range(len(names))
+    ]
+    return pa.RecordBatch.from_arrays(columns, names)

@@ -1,0 +1,84 @@
+"""DelimitedText."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rerail.core.connectors.formats.base import Reading, Shape, codec_of, decoded, encoder
+from rerail.core.connectors.formats.delimited_reader import DelimitedReader
+from rerail.core.connectors.formats.dialect import Dialect
+from rerail.core.connectors.values import as_text, is_text
+
+
+@dataclass(frozen=True, slots=True)
+class Delimited:
+    dialect: Dialect
+    header: bool = False
+    null: str = ""
+    encoding: str = ""
+    skip_lines: int = 0
+    extension: str = ".txt"
+    empty_is_null: bool = False
+    """Besides `null`. Only the older TextFormat has this."""
+    shape: ClassVar[Shape] = "table"
+
+    def read(self, stream: IO[bytes], reading: Reading) -> Iterator[pa.RecordBatch]:
+        with decoded(stream, self.encoding, reading.name) as text:
+            reader = DelimitedReader(text, self.dialect, self.null, reading)
+            for batch in reader.batches(self.skip_lines, self.header):
+                yield _empty_to_null(batch) if self.empty_is_null else batch
+
+    def write(self, stream: IO[bytes], chunks: Iterator[pa.RecordBatch]) -> None:
+        encode = encoder(self.encoding)
+        is_utf8 = codec_of(self.encoding or "utf-8") == "utf-8"
+        for index, batch in enumerate(chunks):
+            if self.header and index == 0 and batch.num_columns:
+                stream.write(encode(self._header(batch.schema.names)))
+            if batch.num_rows:
+                lines = self._lines(batch)
+                stream.write(lines if is_utf8 else encode(str(lines, "utf-8")))
+
+    def _header(self, names: list[str]) -> str:
+        marks = [*filter(None, (self.dialect.delimiter, self.dialect.quote)), "\r", "\n"]
+        quoted = self._protected(pa.array(names, pa.string())).to_pylist()
+        cells = [
+            safe if any(mark in name for mark in marks) else name
+            for name, safe in zip(names, quoted, strict=True)
+        ]
+        return self.dialect.delimiter.join(cells) + (self.dialect.row_delimiter or "\r\n")
+
+    def _lines(self, batch: pa.RecordBatch) -> memoryview:
+        cells = [
+            self._cells(field, column) for field, column in zip(batch.schema, batch.columns, strict=True)
+        ]
+        nulls = pc.JoinOptions("replace", self.null)
+        rows = pc.binary_join_element_wise(*cells, _text(self.dialect.delimiter), options=nulls)
+        lines = pc.binary_join_element_wise(rows, _text(""), _text(self.dialect.row_delimiter or "\r\n"))
+        _, offsets, data = lines.buffers()
+        return memoryview(data)[: memoryview(offsets).cast("i")[len(lines)]]
+
+    def _cells(self, field: pa.Field, column: pa.Array) -> pa.Array:
+        """Text is quoted. Numbers and dates stay bare, unless they hold the delimiter, as 1,5 can."""
+        text = as_text(column)
+        if is_text(field) or pc.any(pc.match_substring(text, self.dialect.delimiter)).as_py():
+            return self._protected(text)
+        return text
+
+    def _protected(self, text: pa.Array) -> pa.Array:
+        escape, quote = self.dialect.escape, self.dialect.quote
+        for special in self.dialect.escapable:
+            text = pc.replace_substring(text, special, escape + special)
+        return pc.binary_join_element_wise(_text(quote), text, _text(quote), _text("")) if quote else text
+
+
+def _text(value: str) -> pa.Scalar:
+    """Without the type, Arrow looks for optional libraries on every call."""
+    return pa.scalar(value, pa.string())
+
+
+def _empty_to_null(batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = [pc.if_else(pc.equal(column, _text("")), None, column) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)

@@ -1,0 +1,183 @@
+"""Reads delimited text block by block.
+
+Arrow parses each block that means the same to it as to Azure. Any other block (with escapes, a delimiter
+of several characters or a bad row) goes through the dialect's own grammar.
+"""
+
+from collections.abc import Iterator
+from typing import IO
+
+import pyarrow as pa
+from pyarrow import csv
+
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.formats.base import MAX_RECORD, Reading, column_names, text_batch
+from rerail.core.connectors.formats.dialect import Dialect
+
+BLOCK = 4 * 2**20
+FIRST_BLOCK = 2**16  # a Lookup often wants only the first row
+_LAST_ROW = "\x00end of block"
+
+
+class DelimitedReader:
+    def __init__(self, text: IO[str], dialect: Dialect, null: str, reading: Reading) -> None:
+        self._text = text
+        self._dialect = dialect
+        self._null = null
+        self._reading = reading
+        self._pending = ""
+        self._ended = False
+        self._rows_read = 0
+        self._names: list[str] = []
+
+    def batches(self, skip_lines: int, header: bool) -> Iterator[pa.RecordBatch]:
+        self._fill(FIRST_BLOCK)
+        self._skip(skip_lines)
+        self._names = column_names(self._first_row(consume=header), header, self._reading.name)
+        self._point_at_wrong_delimiter()
+        if not self._pending:
+            yield text_batch([], self._names, self._null)
+        while self._pending:
+            batches = self._parse_with_arrow()
+            yield from self._parse_exactly() if batches is None else batches
+            self._fill(BLOCK)
+
+    def _fill(self, size: int) -> None:
+        """Reads on. The text at hand at least doubles, so a long row is not parsed over and over."""
+        if self._pending and self._ended:
+            raise self._fault("DelimitedTextBadDataDetected", "a quoted value is never closed.")
+        if len(self._pending) > MAX_RECORD:
+            limit = f"the row is longer than {MAX_RECORD:,} characters. Check rowDelimiter and quoteChar."
+            raise self._fault("DelimitedTextBadDataDetected", limit)
+        wanted = max(size, len(self._pending))
+        more = "" if self._ended else self._text.read(wanted)
+        self._ended = len(more) < wanted
+        self._pending += more
+
+    def _skip(self, count: int) -> None:
+        """Only lines that are not empty count. Quotes mean nothing in them."""
+        position = 0
+        while count:
+            if line_end := self._dialect.row_end.search(self._pending, position):
+                count -= line_end.start() > position
+                position = line_end.end()
+                self._rows_read += 1
+            elif self._ended:
+                count, position = 0, len(self._pending)
+            else:
+                self._pending, position = self._pending[position:], 0
+                self._fill(FIRST_BLOCK)
+        self._pending = self._pending[position:]
+
+    def _first_row(self, *, consume: bool) -> list[str]:
+        while True:
+            start = 0
+            for fields, end in self._dialect.rows(self._pending, final=self._ended):
+                if fields:
+                    self._pending = self._pending[end if consume else start :]
+                    self._rows_read += consume
+                    return fields
+                start = end
+            self._pending = self._pending[start:]
+            if self._ended and not self._pending:
+                return []
+            self._fill(FIRST_BLOCK)
+
+    def _point_at_wrong_delimiter(self) -> None:
+        file = self._reading.name
+        if len(self._names) == 1 and (other := next((c for c in ",;\t|" if c in self._names[0]), None)):
+            self._reading.notice(
+                "one-column",
+                f"'{file}' is read as one column: it seems to be separated by {other!r}, but the dataset's "
+                f"columnDelimiter is {self._dialect.delimiter!r}.",
+            )
+        elif self._names and self._names[-1].endswith("\r"):
+            self._reading.notice(
+                "carriage-return",
+                f"The last column of '{file}' keeps a carriage return: its lines end in \\r\\n, but the "
+                "dataset's rowDelimiter is \\n.",
+            )
+
+    def _parse_with_arrow(self) -> list[pa.RecordBatch] | None:
+        dialect = self._dialect
+        end = len(self._pending) if self._ended else self._likely_row_end()
+        block = self._pending[:end]
+        if not self._arrow_agrees(block):
+            return None
+        try:
+            # The last row comes out as a row of its own only if the block ends outside quotes.
+            table = csv.read_csv(
+                pa.py_buffer(f"{block}\n{_LAST_ROW}".encode()),
+                csv.ReadOptions(column_names=self._names, use_threads=False, block_size=2**30),
+                csv.ParseOptions(
+                    dialect.delimiter,
+                    quote_char=dialect.quote or False,
+                    newlines_in_values=True,
+                    pad_short_rows=True,
+                ),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    default_column_type=pa.string(),
+                    null_values=[self._null],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if not len(table) or table[0][-1].as_py() != _LAST_ROW:
+            return None
+        self._pending = self._pending[end:]
+        self._rows_read += len(table) - 1
+        return table.slice(0, len(table) - 1).to_batches() or [text_batch([], self._names, self._null)]
+
+    def _likely_row_end(self) -> int:
+        """The last line end, or an earlier one if an odd number of quotes comes before it."""
+        text, quote = self._pending, self._dialect.quote
+        last = end = text.rfind("\n") + 1
+        quotes = text.count(quote, 0, end) if quote and quote in text else 0
+        while quotes % 2 and end and last - end < FIRST_BLOCK:
+            previous = text.rfind("\n", 0, end - 1) + 1
+            quotes -= text.count(quote, previous, end)
+            end = previous
+        return last if quotes % 2 else end
+
+    def _arrow_agrees(self, block: str) -> bool:
+        dialect = self._dialect
+        if not block or block[0] == "\ufeff":  # Arrow would drop a mark at the start of any block
+            return False
+        if len(dialect.delimiter) > 1 or not (dialect.delimiter + dialect.quote).isascii():
+            return False
+        escapes = dialect.escape != dialect.quote and dialect.escape in block
+        if escapes and any(dialect.escape + special in block for special in dialect.escapable):
+            return False
+        if dialect.row_delimiter == "\r\n":
+            return block.count("\r") == block.count("\n") == block.count("\r\n")
+        return not dialect.row_delimiter or (dialect.row_delimiter == "\n" and "\r" not in block)
+
+    def _parse_exactly(self) -> Iterator[pa.RecordBatch]:
+        rows: list[list[str]] = []
+        start, rejected = 0, False
+        for fields, end in self._dialect.rows(self._pending, final=self._ended):
+            too_long = len(fields) > len(self._names)
+            # The rows before a fault go out first, since a Lookup may want no more than those.
+            if (too_long and not rejected) or len(rows) * len(self._names) > 200_000:
+                yield text_batch(rows, self._names, self._null)
+                rows = []
+            if too_long:
+                rejected = True
+                problem = f"found more columns than expected column count {len(self._names)}."
+                fault = self._fault("DelimitedTextMoreColumnsThanDefined", problem)
+                self._reading.reject(self._pending[start:end].rstrip("\r\n"), fault)
+            elif fields:
+                rows.append(fields)
+            self._rows_read += bool(fields)
+            start = end
+        self._pending = self._pending[start:]
+        yield text_batch(rows, self._names, self._null)
+
+    def _fault(self, name: str, problem: str) -> DataError:
+        return DataError(
+            name,
+            f"Error found when processing 'Csv/Tsv Format Text' source '{self._reading.name}' "
+            f"with row number {self._rows_read + 1}: {problem}",
+        )

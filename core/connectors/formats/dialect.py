@@ -1,0 +1,88 @@
+"""The exact grammar of delimited text, for what Arrow's faster parser cannot express."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from rerail.core.connectors.errors import DataError
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    row_delimiter: str
+    """Empty means any line ending."""
+    quote: str
+    escape: str
+
+    @cached_property
+    def row_end(self) -> re.Pattern[str]:
+        return re.compile(re.escape(self.row_delimiter) or r"\r\n|\r|\n")
+
+    @cached_property
+    def escapable(self) -> tuple[str, ...]:
+        """What the escape character escapes. Before anything else it is an ordinary character."""
+        if not self.escape:
+            return ()
+        line_ends = (self.row_delimiter,) if self.row_delimiter else ("\r", "\n")
+        special = (self.quote,) if self.quote else (self.delimiter, *line_ends)
+        return tuple(dict.fromkeys((self.escape, *special)))
+
+    def rows(self, text: str, *, final: bool) -> Iterator[tuple[list[str], int]]:
+        """Each complete row and the position after it. A blank line has no fields.
+
+        Unless the text is `final`, a last row that more text could lengthen is held back.
+        """
+        fields: list[str] = []
+        start = position = 0
+        while (fields or position < len(text)) and (match := self._field.match(text, position)):
+            quoted, bare, delimiter = match.group("quoted", "bare", "delimiter")
+            position = match.end()
+            if quoted or (self.escape and not self.quote):
+                fields.append(self._unescaped(quoted) + bare if quoted else self._unescaped(bare))
+            else:
+                fields.append(bare)
+            if delimiter:
+                continue
+            if position == len(text) and not final:
+                return
+            yield [] if match.end("bare") == start else fields, position
+            fields, start = [], position
+
+    def _unescaped(self, text: str) -> str:
+        return self._escaped.sub(lambda match: match[0][1:], text)
+
+    @cached_property
+    def _escaped(self) -> re.Pattern[str]:
+        pairs = [self.escape + special for special in self.escapable] + [self.quote * 2]
+        return re.compile("|".join(map(re.escape, filter(None, pairs))))
+
+    @cached_property
+    def _field(self) -> re.Pattern[str]:
+        delimiter, quote, escape = map(re.escape, (self.delimiter, self.quote, self.escape))
+        end = f"{self.row_end.pattern}|{delimiter}"
+        starts = re.escape(self.delimiter[0] + (self.row_delimiter[:1] or "\r\n"))
+        ordinary = f"[^{starts}{escape}]++|(?!{end})."
+        if self.quote:
+            inside = f"(?:[^{quote}{escape}]++|{self._escaped.pattern}|[^{quote}])*+"
+            field = f"(?:{quote}(?P<quoted>{inside}){quote}|(?!{quote}))(?P<bare>(?:{ordinary})*+)"
+        else:
+            escaped = f"{self._escaped.pattern}|" if self.escape else ""
+            field = f"(?P<quoted>)(?P<bare>(?:{escaped}{ordinary})*+)"
+        return re.compile(rf"{field}(?:{self.row_end.pattern}|(?P<delimiter>{delimiter})|\Z)", re.DOTALL)
+
+
+@lru_cache(maxsize=64)
+def dialect(delimiter: str, row_delimiter: str, quote: str, escape: str) -> Dialect:
+    """A checked dialect, whose compiled patterns are shared between copies."""
+    marks = [mark for mark in (delimiter, row_delimiter, *{quote, escape}) if mark]
+    if not delimiter:
+        problem = "columnDelimiter can be empty only in a data flow."
+    elif len(quote) > 1 or len(escape) > 1:
+        problem = "quoteChar and escapeChar must each be a single character."
+    elif len(set(marks)) < len(marks):
+        problem = "columnDelimiter and rowDelimiter must differ from each other, quoteChar and escapeChar."
+    else:
+        return Dialect(delimiter, row_delimiter, quote, escape)
+    raise DataError("DelimitedTextInvalidSettings", problem)

@@ -1,0 +1,142 @@
+"""Excel, which is a source only. Every value is text."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime, time
+from typing import IO, Any, ClassVar
+
+import pyarrow as pa
+
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.formats.base import Reading, Shape, column_names, text_batch
+from rerail.core.connectors.formats.compression import check_zip
+from rerail.core.connectors.values import text_of
+from rerail.core.errors import did_you_mean
+
+MAX_CELLS = 50_000_000
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+
+Row = list[str | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Excel:
+    sheet: str | int
+    range: str = ""
+    header: bool = False
+    null: str = ""
+    shape: ClassVar[Shape] = "table"
+    extension: ClassVar[str] = ".xlsx"
+
+    def read(self, stream: IO[bytes], reading: Reading) -> Iterator[pa.RecordBatch]:
+        rows, width = self._table(stream, reading.name)
+        first = rows[0] + [None] * (width - len(rows[0])) if rows else []
+        names = column_names(first, self.header, reading.name)
+        for start in range(self.header, max(len(rows), self.header + 1), 10_000):
+            yield text_batch(rows[start : start + 10_000], names, self.null)
+
+    def write(self, stream: IO[bytes], chunks: Iterator[Any]) -> None:
+        raise DataError("UserErrorInvalidSink", "Excel is supported as a source but not as a sink.")
+
+    def _table(self, stream: IO[bytes], file: str) -> tuple[list[Row], int]:
+        """The rows of the range that are not empty, and their width."""
+        top, left, bottom, right = self._bounds()
+        is_xls = stream.read(4) == _XLS_SIGNATURE
+        stream.seek(0)
+        try:
+            sheet = self._xls_rows(stream, file) if is_xls else self._xlsx_rows(stream, file)
+            rows = _filled(sheet, slice(top, bottom), slice(left, right), file)
+        except DataError:
+            raise
+        except Exception as error:  # a damaged workbook can fail in any layer of either library
+            message = f"'{file}' is not a readable .xls or .xlsx file: {error}"
+            raise DataError("ExcelUnsupportedFormat", message) from None
+        if not self.range:
+            margin = min((next(i for i, cell in enumerate(row) if cell) for row in rows), default=0)
+            rows = [row[margin:] for row in rows] if margin else rows
+        width = right - left if right else max(map(len, rows), default=0)
+        _check_size(len(rows) * width, file)
+        return rows, width
+
+    def _bounds(self) -> tuple[int, int, int | None, int | None]:
+        from openpyxl.utils import range_boundaries
+
+        cells = self.range.strip().upper() or "A1"
+        if re.fullmatch(r"[A-Z]{1,3}[1-9]\d{0,6}(:[A-Z]{1,3}[1-9]\d{0,6})?", cells):
+            left, top, right, bottom = range_boundaries(cells)
+            if left <= right and top <= bottom:
+                return (top - 1, left - 1, *((bottom, right) if ":" in cells else (None, None)))
+        raise DataError("ExcelInvalidRange", f"The range '{self.range}' is not of the form A3 or A3:H5.")
+
+    def _xlsx_rows(self, stream: IO[bytes], file: str) -> Iterator[Iterable[Any]]:
+        from openpyxl import load_workbook
+
+        with zipfile.ZipFile(stream) as archive:
+            check_zip(archive, file)
+        with closing(load_workbook(stream, read_only=True, data_only=True, keep_links=False)) as book:
+            sheet = book[book.sheetnames[self._index(book.sheetnames, file)]]
+            sheet.reset_dimensions()  # the stated size is often wrong
+            yield from sheet.iter_rows(values_only=True)
+
+    def _xls_rows(self, stream: IO[bytes], file: str) -> Iterator[Iterable[Any]]:
+        import xlrd
+
+        def value(cell: Any) -> Any:
+            if cell.ctype == xlrd.XL_CELL_DATE:
+                moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
+                return moment if cell.value >= 1 else moment.time()
+            if cell.ctype == xlrd.XL_CELL_ERROR:
+                return xlrd.error_text_from_code[cell.value]
+            return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+        with xlrd.open_workbook(file_contents=stream.read(), on_demand=True, logfile=io.StringIO()) as book:
+            for row in book.sheet_by_index(self._index(book.sheet_names(), file)).get_rows():
+                yield map(value, row)
+
+    def _index(self, sheets: list[str], file: str) -> int:
+        folded = [sheet.lower() for sheet in sheets]
+        if isinstance(self.sheet, int) and self.sheet < len(sheets):
+            return self.sheet
+        if isinstance(self.sheet, str) and self.sheet.lower() in folded:
+            return folded.index(self.sheet.lower())
+        raise DataError(
+            "ExcelInvalidSheet",
+            f"The worksheet {self.sheet!r} does not exist in '{file}', which has {', '.join(sheets)}."
+            + did_you_mean(str(self.sheet), sheets),
+        )
+
+
+def _filled(sheet: Iterator[Iterable[Any]], rows: slice, columns: slice, file: str) -> list[Row]:
+    filled, cells = [], 0
+    for index, values in enumerate(sheet):
+        if index == rows.stop:
+            break
+        row = [_text(value) for value in values][columns] if index >= rows.start else []
+        cells += len(row) + 1
+        _check_size(cells, file)
+        while row and not row[-1]:
+            row.pop()
+        if row:
+            filled.append(row)
+    return filled
+
+
+def _check_size(cells: int, file: str) -> None:
+    if cells > MAX_CELLS:
+        raise DataError("ExcelTooLarge", f"The worksheet in '{file}' has more than {MAX_CELLS:,} cells.")
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value or None
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime):
+        return str(value.date() if value.time() == time() else value)
+    if isinstance(value, float):
+        return f"{value:.15G}"  # Excel keeps fifteen digits
+    return text_of(value)

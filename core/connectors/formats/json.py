@@ -1,0 +1,138 @@
+"""JSON: one object, objects one after another, or an array of them."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import IO, Any, ClassVar
+
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.formats.base import MAX_RECORD, Reading, Shape, codec_of, decoded, encoder
+from rerail.core.connectors.values import as_json
+
+BLOCK = 2**20
+_SPACE = re.compile(r"[ \t\r\n]*")
+_DECODER = json.JSONDecoder(parse_constant=str, strict=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Json:
+    encoding: str = ""
+    as_array: bool = False
+    shape: ClassVar[Shape] = "documents"
+    extension: ClassVar[str] = ".json"
+
+    def read(self, stream: IO[bytes], reading: Reading) -> Iterator[list[Any]]:
+        with decoded(stream, self.encoding, reading.name) as text:
+            parser = _Parser(text, reading.name)
+            chunk, blocks = [], 1
+            for document in parser.documents():
+                chunk.append(document)
+                if len(chunk) >= 5_000 or parser.blocks > blocks + 1:
+                    yield chunk
+                    chunk, blocks = [], parser.blocks
+            yield chunk
+
+    def write(self, stream: IO[bytes], chunks: Iterator[list[Any]]) -> None:
+        encode = encoder(self.encoding)
+        marked = codec_of(self.encoding or "utf-8") == "utf-8" and "without" not in self.encoding.lower()
+        stream.write(encode("\ufeff" * marked + "[" * self.as_array))
+        separator = ""
+        for chunk in filter(None, chunks):
+            between = "\r\n," if self.as_array else "\r\n"
+            stream.write(encode(separator + between.join(map(_dumps, chunk))))
+            separator = between
+        stream.write(encode("\r\n" * bool(separator) + "]" * self.as_array))
+
+
+class _InexactError(Exception):
+    """A decimal has more digits than a float can carry."""
+
+
+def _jsonable(value: Any) -> Any:
+    converted = as_json(value)
+    if isinstance(value, Decimal) and Decimal(str(converted)) != value:
+        raise _InexactError
+    return converted
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_jsonable)
+
+
+def _dumps(value: Any) -> str:
+    try:
+        return _ENCODER.encode(value)
+    except _InexactError:
+        if isinstance(value, dict):
+            return "{" + ",".join(f"{_dumps(name)}:{_dumps(item)}" for name, item in value.items()) + "}"
+        return f"[{','.join(map(_dumps, value))}]" if isinstance(value, list) else f"{value:f}"
+
+
+class _Parser:
+    """Decodes one document at a time, so that a file of any length needs the memory of its largest."""
+
+    def __init__(self, text: IO[str], file: str) -> None:
+        self._text = text
+        self._file = file
+        self._buffer = ""
+        self._position = 0
+        self._lines_dropped = 0
+        self.blocks = 0
+
+    def documents(self) -> Iterator[dict[str, Any]]:
+        while upcoming := self._peek():
+            if upcoming == "[":
+                yield from self._elements()
+            else:
+                yield self._object()
+
+    def _elements(self) -> Iterator[dict[str, Any]]:
+        self._position += 1
+        while self._peek() != "]":
+            yield self._object()
+            if self._peek() not in (",", "]"):
+                raise self._fault("expecting ',' or ']'", self._position)
+            self._position += self._peek() == ","
+        self._position += 1
+
+    def _object(self) -> dict[str, Any]:
+        if self._peek() != "{":
+            found = repr(self._buffer[self._position :][:20]) if self._peek() else "the end of the file"
+            raise self._fault(f"each row must be an object, but found {found}", self._position)
+        while True:
+            try:
+                document, self._position = _DECODER.raw_decode(self._buffer, self._position)
+            except json.JSONDecodeError as error:
+                cut_short = error.msg.startswith("Unterminated") or len(self._buffer) - error.pos < 16
+                if not (cut_short and self._read_on()):
+                    raise self._fault(error.msg.removesuffix(" at").lower(), error.pos) from None
+            except (RecursionError, ValueError):
+                raise self._fault("the nesting is too deep or a number too long", self._position) from None
+            else:
+                return dict(document)
+
+    def _peek(self) -> str:
+        """The next character that is not white space, or nothing at the end."""
+        while True:
+            if space := _SPACE.match(self._buffer, self._position):
+                self._position = space.end()
+            if self._position < len(self._buffer) or not self._read_on():
+                return self._buffer[self._position : self._position + 1]
+
+    def _read_on(self) -> bool:
+        unread = len(self._buffer) - self._position
+        if unread > MAX_RECORD:
+            raise self._fault(f"an object is longer than {MAX_RECORD:,} characters", self._position)
+        if more := self._text.read(max(BLOCK, unread)):
+            self._lines_dropped += self._buffer.count("\n", 0, self._position)
+            self._buffer, self._position = self._buffer[self._position :] + more, 0
+            self.blocks += 1
+        return bool(more)
+
+    def _fault(self, problem: str, position: int) -> DataError:
+        line = self._lines_dropped + self._buffer.count("\n", 0, position) + 1
+        return DataError(
+            "JsonInvalidDataFormat",
+            f"Error occurred when deserializing source JSON file '{self._file}', line {line}: {problem}.",
+        )

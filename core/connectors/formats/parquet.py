@@ -1,0 +1,74 @@
+"""Parquet."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import IO, ClassVar
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.formats.base import Reading, Shape
+from rerail.core.connectors.values import plain
+
+_ROW_GROUP_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Parquet:
+    codec: str = "snappy"
+    shape: ClassVar[Shape] = "table"
+    extension: ClassVar[str] = ".parquet"
+
+    def read(self, stream: IO[bytes], reading: Reading) -> Iterator[pa.RecordBatch]:
+        try:
+            file = parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+            schema = _readable(file.schema_arrow, reading.name)
+            batches = file.iter_batches(32_768, use_threads=False) if file.metadata.num_rows else []
+            for batch in batches or [pa.RecordBatch.from_pylist([], schema)]:
+                yield plain(batch if batch.schema == schema else batch.cast(schema))
+        except (pa.ArrowException, OSError) as error:
+            message = f"'{reading.name}' is not a valid Parquet file: {error}"
+            raise DataError("ParquetInvalidFile", message) from None
+
+    def write(self, stream: IO[bytes], chunks: Iterator[pa.RecordBatch]) -> None:
+        first = next(chunks)
+        for name in first.schema.names:
+            if not name or re.search(r"[\s,;{}()=]", name):
+                raise DataError(
+                    "ParquetInvalidColumnName",
+                    f"The column name '{name}' is invalid. Column name cannot be empty or contain these "
+                    "characters: [ ,;{}()\\n\\t=]. Rename it in the mapping.",
+                )
+        with parquet.ParquetWriter(stream, first.schema, compression=self.codec) as writer:
+            for group in _row_groups(chain([first], chunks)):
+                writer.write_table(pa.Table.from_batches(group))
+
+
+def _readable(schema: pa.Schema, file: str) -> pa.Schema:
+    """Azure reads every timestamp as a plain DateTime in UTC, and no nested column at all."""
+    for field in schema:
+        if pa.types.is_nested(field.type):
+            raise DataError(
+                "UnsupportedParquetComplexType",
+                f"The column '{field.name}' of '{file}' has the complex type {field.type}. "
+                "Copy and Lookup cannot read MAP, LIST or STRUCT.",
+            )
+    return pa.schema(
+        field.with_type(pa.timestamp(field.type.unit)) if pa.types.is_timestamp(field.type) else field
+        for field in schema
+    )
+
+
+def _row_groups(batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _ROW_GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

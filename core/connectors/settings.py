@@ -1,0 +1,109 @@
+"""Typed access to an evaluated block of settings."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from rerail.core.connectors.errors import DataError, unsupported
+from rerail.core.errors import did_you_mean
+
+
+class Settings:
+    """Expressions often yield text where a number, flag or object is meant, so text is accepted for each."""
+
+    def __init__(self, values: Any, place: str = "") -> None:
+        self._place = place
+        self.values: Mapping[str, Any] = _parsed(values) or {}
+        if not isinstance(self.values, Mapping):
+            raise DataError("InvalidParameter", f"'{place}' must be an object, not {_shown(values)}.")
+        self._folded = {name.lower(): value for name, value in self.values.items()}
+
+    def get(self, name: str) -> Any:
+        return self._folded.get(name.lower())
+
+    def given(self, name: str) -> bool:
+        return self.get(name) not in (None, "", [], {})
+
+    def only(self, *known: str) -> "Settings":
+        """Refuses every setting but the known ones, which come in space-separated groups."""
+        names = " ".join(known).split()
+        folded = {name.lower() for name in names}
+        for name in self.values:
+            if name.lower() not in folded and self.given(name):
+                refusal = unsupported(f"the setting '{self._path(name)}'")
+                raise DataError(refusal.name, refusal.message + did_you_mean(name, names))
+        return self
+
+    def section(self, name: str) -> "Settings":
+        return Settings(self.get(name), self._path(name))
+
+    def sections(self, name: str) -> list["Settings"]:
+        return [Settings(item, f"{self._path(name)}[{i}]") for i, item in enumerate(self.items(name))]
+
+    def items(self, name: str) -> list[Any]:
+        value = _parsed(self.get(name)) or []
+        if not isinstance(value, list):
+            raise self.invalid(name, "a list")
+        return value
+
+    def text(self, name: str, default: str = "") -> str:
+        value = self.get(name)
+        if isinstance(value, Mapping) and value.get("type") == "SecureString":
+            value = value.get("value")
+        if value in (None, {}):
+            return default
+        if isinstance(value, Mapping | list):
+            raise self.invalid(name, "text")
+        return str(value)
+
+    def choice(self, name: str, *options: str) -> str:
+        """One of the options, in any letter case. The first is the default."""
+        chosen = self.text(name) or options[0]
+        for option in options:
+            if option.lower() == chosen.lower():
+                return option
+        offered = ", ".join(filter(None, options))
+        raise unsupported(f"'{chosen}' for '{self._path(name)}' (it supports {offered})")
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        if not self.given(name):
+            return default
+        if (text := str(self.get(name)).strip().lower()) not in ("true", "false", "1", "0"):
+            raise self.invalid(name, "true or false")
+        return text in ("true", "1")
+
+    def number(self, name: str, default: int = 0) -> int:
+        if not self.given(name):
+            return default
+        text = str(self.get(name)).strip().removesuffix(".0")
+        if not text.isdecimal() or len(text) > 18:
+            raise self.invalid(name, "a whole number that is not negative")
+        return int(text)
+
+    def moment(self, name: str) -> datetime | None:
+        if not self.given(name):
+            return None
+        try:
+            moment = datetime.fromisoformat(self.text(name).strip())
+        except ValueError:
+            raise self.invalid(name, "a time such as 2024-01-31T10:00:00Z") from None
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+    def invalid(self, name: str, wanted: str) -> DataError:
+        message = f"'{self._path(name)}' must be {wanted}, not {_shown(self.get(name))}."
+        return DataError("InvalidParameter", message)
+
+    def _path(self, name: str) -> str:
+        return f"{self._place}.{name}".lstrip(".")
+
+
+def _parsed(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+def _shown(value: Any) -> str:
+    return json.dumps(value, default=str, ensure_ascii=False)[:100]

@@ -1,0 +1,110 @@
+"""How typed values look as text and as JSON."""
+
+import base64
+import json
+import math
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rerail.core.connectors.errors import DataError
+
+SPELLED_OUT = {b"rerail": b"spelled out"}
+"""Field metadata for a number or date that already has the text it is to be written with."""
+
+
+def is_text(field: pa.Field) -> bool:
+    return bool(field.type == pa.string() and field.metadata != SPELLED_OUT)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """The text that Copy writes for each value."""
+    kind = column.type
+    if kind == pa.string():
+        return column
+    if pa.types.is_boolean(kind):
+        return pc.if_else(column, "True", "False")
+    if pa.types.is_floating(kind):
+        return pc.replace_substring(column.cast(pa.string()), "e", "E")
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        return _timestamps_as_text(column)
+    if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and 0 <= kind.scale <= 6):
+        return column.cast(pa.string())  # with more digits, small decimals would get an exponent
+    return pa.array([None if value is None else text_of(value) for value in as_python(column)], pa.string())
+
+
+def _timestamps_as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("us"))
+    unit, suffix = "ns" if column.type.unit == "ns" else "us", " +00:00" if column.type.tz else ""
+    text = column.cast(pa.timestamp(unit)).cast(pa.string())
+    return pc.utf8_replace_slice(text, 26 + (unit == "ns"), 29, suffix if unit == "ns" else f"0{suffix}")
+
+
+def as_python(column: pa.Array) -> list[Any]:
+    """Python's times stop at microseconds."""
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
+    elif pa.types.is_time(column.type):
+        column = column.cast(pa.time64("us"), safe=False)
+    return list(column.to_pylist())
+
+
+def text_of(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=as_json)
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace("e", "E")
+    return str(value if isinstance(value, int) else as_json(value))
+
+
+def as_json(value: Any) -> Any:
+    """A value as an activity's output shows it."""
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, datetime):
+        zone = value.isoformat()[-6:] if value.tzinfo else "Z"
+        return _without_trailing_zeros(value.replace(tzinfo=None).isoformat()) + zone
+    if isinstance(value, date):
+        return f"{value.isoformat()}T00:00:00Z"
+    if isinstance(value, time | timedelta):
+        return f"{value}0" if "." in str(value) else str(value)
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode("ascii")
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value if isinstance(value, str | int | float | dict | list | None) else str(value)
+
+
+def _without_trailing_zeros(moment: str) -> str:
+    return moment.rstrip("0") if "." in moment else moment
+
+
+def rows_of(batch: pa.RecordBatch) -> list[tuple[Any, ...]]:
+    return list(zip(*map(as_python, batch.columns), strict=True))
+
+
+def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The batch with one Arrow type for text and one for bytes, so that the rest need know no others."""
+    fields = [pa.field(field.name, _plain_type(field)) for field in batch.schema]
+    return batch if pa.schema(fields) == batch.schema else batch.cast(pa.schema(fields))
+
+
+def _plain_type(field: pa.Field) -> pa.DataType:
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    if kind in (pa.null(), pa.large_string(), pa.string_view()):
+        return pa.string()
+    return pa.binary() if kind in (pa.large_binary(), pa.binary_view()) else kind
+
+
+def check_distinct(names: list[str], where: str) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise DataError("DuplicateColumnName", f"The column name '{name}' occurs twice in {where}.")
+        seen.add(name)
