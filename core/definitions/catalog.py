@@ -71,6 +71,8 @@ class Contents:
     kind: Product
     entries: list[Entry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    global_problems: list[Problem] = field(default_factory=list)
+    """Errors in the files that hold global parameters or library variables."""
     global_parameters: Json = field(default_factory=dict, repr=False)
     libraries: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
     """The values in Fabric's variable libraries, by library and variable name in lower case."""
@@ -120,6 +122,7 @@ class Definitions:
         self.name = contents.name
         self.kind = contents.kind
         self.global_parameters: Mapping[str, Any] = contents.global_parameters
+        self.global_problems = tuple(contents.global_problems)
         self.secrets = frozenset(contents.secrets)
         """The text of a template's secure parameters, and text computed from them."""
         self.sources = sources
@@ -155,6 +158,9 @@ class Definitions:
     def pipeline(self, name_or_id: str) -> Pipeline:
         name = self.pipeline_name(name_or_id)
         if name is None:
+            errors = [problem for problem in self._contents.problems if problem.severity == "error"]
+            if errors and not self.pipelines.entries:  # A broken template hides all of its pipelines.
+                raise DefinitionError(errors)
             hint = did_you_mean(name_or_id, self.pipelines.entries)
             raise UsageError(f"There is no pipeline '{name_or_id}' in {self.name}.{hint}")
         if problem := self.pipelines.problem(name):
@@ -165,8 +171,11 @@ class Definitions:
     def problems(self) -> tuple[Problem, ...]:
         """What reading found. This parses everything that is listed."""
         outcomes = (entry.outcome for entry in self.entries if self.only_file in (None, entry.place.file))
-        general = (problem for problem in self._contents.problems if self.only_file in (None, problem.file))
-        return (*general, *(outcome for outcome in outcomes if isinstance(outcome, Problem)))
+        general = (*self._contents.problems, *self.global_problems)
+        return (
+            *(problem for problem in general if self.only_file in (None, problem.file)),
+            *(outcome for outcome in outcomes if isinstance(outcome, Problem)),
+        )
 
     @cached_property
     def library_variables(self) -> Mapping[str, Any]:

@@ -87,9 +87,10 @@ def _of_fabric_item(item: Path) -> Layout:
     content = item / FABRIC_PIPELINE
     if item.suffix != ".DataPipeline":
         return Layout("fabric", item, (content,))
-    neighbours = (item.parent / name for name in listing(item.parent)[0])
-    files = (file for neighbour in neighbours for file in _fabric_files(neighbour, listing(neighbour)[1]))
-    return Layout("fabric", item.parent, tuple(files), only=content)
+    marked = (folder for folder in item.parents[:MAX_DEPTH] if (folder / "rerail.toml").exists())
+    root = next(marked, item.parent)
+    files = {file for folder, _, names in walk(root) for file in _fabric_files(folder, names)}
+    return Layout("fabric", root, tuple(sorted({*files, content})), only=content)
 
 
 def _of_folder(top: Path) -> Layout:
@@ -101,9 +102,7 @@ def _of_folder(top: Path) -> Layout:
     fabric: list[Path] = []
     others: list[Path] = []
     for folder, folders, files in walk(top):
-        if any(
-            name.lower() in PIPELINE_FOLDERS and _holds_pipelines(folder / name, folders) for name in folders
-        ):
+        if any(_holds_pipelines(folder / name) for name in _pipeline_folders(folders)):
             if folder == top:
                 return Layout("git", top)
             factories.append(Layout("git", folder))
@@ -118,16 +117,26 @@ def _of_folder(top: Path) -> Layout:
     return _the_only(top, factories or _of_other_files(top, others))
 
 
-def _holds_pipelines(folder: Path, neighbours: list[str] | None = None) -> bool:
-    """Tells a factory's pipeline folder from one of CI pipelines, Fabric items or templates."""
-    beside_factory_folders = any(
-        name.lower().removesuffix("s") in ("dataset", "linkedservice", "factory") for name in neighbours or ()
-    )
-    for inner, _, files in walk(folder):
-        if files:
-            heads = (_head(inner / name) for name in files)
-            return FABRIC_PIPELINE not in files and not all(map(_is_template, heads))
-    return beside_factory_folders or (neighbours is not None and (folder.parent / "rerail.toml").exists())
+def _holds_pipelines(folder: Path) -> bool:
+    """Tells a factory's pipeline folder from one that holds CI pipelines, templates or a whole factory."""
+    for inner, folders, files in walk(folder):
+        if FABRIC_PIPELINE in files or (_pipeline_folders(folders) and not (inner == folder and files)):
+            return False
+        heads = (_head(inner / name) for name in files)
+        if any('"activities"' in head and not _is_template(head) for head in heads):
+            return True
+    # Its pipelines may be empty, broken or yet to be written.
+    beside = {name.lower().removesuffix("s") for name in listing(folder.parent)[0]}
+    if beside & {"dataset", "linkedservice", "factory"}:
+        return True
+    files = listing(folder)[1]
+    if any(_is_template(_head(folder / name)) for name in files):
+        return False
+    return folder.name == "pipeline" and bool(files or (folder.parent / "rerail.toml").exists())
+
+
+def _pipeline_folders(names: list[str]) -> list[str]:
+    return [name for name in names if name.lower() in PIPELINE_FOLDERS]
 
 
 def _fabric_files(folder: Path, files: list[str]) -> list[Path]:

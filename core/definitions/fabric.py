@@ -21,7 +21,7 @@ def read_workspace(sources: Sources, files: list[str]) -> Contents:
                 key = name.lower(), variable.text("name", "A variable").lower()
                 contents.libraries[key] = variable.raw.get("value")
         except DefinitionError as error:
-            contents.problems += error.problems
+            contents.global_problems += error.problems
     return contents
 
 

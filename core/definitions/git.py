@@ -64,7 +64,7 @@ def _read_factory(files: list[Source], contents: Contents) -> None:
             declared = Fields(source.value, Place(source)).properties().object("globalParameters")
             values = parse_global_parameters(declared)
         except DefinitionError as error:
-            contents.problems += error.problems
+            contents.global_problems += error.problems
             continue
         if chosen is None or (values and not contents.global_parameters):
             chosen, contents.global_parameters = source, values

@@ -31,6 +31,8 @@ def load(
     sources = Sources(layout.root, previous.sources if previous else {})
     contents = _read(layout, sources, template_values or {})
     only_file = layout.only.relative_to(layout.root).as_posix() if layout.only else None
+    if previous and layout.format == "templates":
+        _keep_listing_lost_pipelines(contents, previous)
     _settle_duplicates(contents, only_file)
     return Definitions(layout.root, contents, sources.by_file, only_file, previous)
 
@@ -46,6 +48,13 @@ def _read(layout: Layout, sources: Sources, template_values: Mapping[str, Any]) 
     from rerail.core.definitions.arm.reader import read_templates
 
     return read_templates(sources, files, template_values)
+
+
+def _keep_listing_lost_pipelines(contents: Contents, previous: Definitions) -> None:
+    """While a template's JSON is broken, the pipelines that it had stay in the list, as unreadable."""
+    broken = {problem.file: problem for problem in contents.problems if problem.code == "invalid-json"}
+    lost = [entry for entry in previous.pipelines.entries.values() if entry.place.file in broken]
+    contents.entries += (replace(entry, fault=broken[entry.place.file]) for entry in lost)
 
 
 def _settle_duplicates(contents: Contents, only_file: str | None) -> None:

@@ -85,8 +85,8 @@ class Fields:
 
 def parse_pipeline(name: str, resource: Fields, logical_id: str | None = None) -> Pipeline:
     properties = resource.properties()
-    if properties is resource and "activities" not in resource.raw:
-        raise resource.place.error("This is not a pipeline: it has neither 'properties' nor 'activities'.")
+    if "activities" not in properties.raw and (properties is resource or "typeProperties" in properties.raw):
+        raise resource.place.error("This is not a pipeline: it has no 'activities'.")
     return Pipeline(
         name=name,
         raw=resource.raw,

@@ -18,7 +18,7 @@ _Stamp = tuple[int, int, int] | None
 def watch(
     root: Path, extra_files: Iterable[Path], stop: threading.Event, state: Path | None = None
 ) -> Iterator[set[Path]]:
-    """Yields the definitions, rerail.toml and extra files that were saved, added or removed, until `stop` is set."""
+    """Yields the definitions and other files that were saved, added or removed, until `stop` is set."""
     watched = _Watched(root.resolve(), {file.resolve() for file in extra_files}, state and state.resolve())
     while not stop.is_set():
         try:
@@ -30,7 +30,7 @@ def watch(
 
 
 class _Watched:
-    """Folders are watched one by one. In a recursive watch, a run's stream of writes would hold back a save."""
+    """Folders are watched one by one: under a recursive watch, a run's writes would delay a save."""
 
     def __init__(self, root: Path, extra_files: set[Path], state: Path | None) -> None:
         self._root = root

@@ -9,7 +9,7 @@ from typing import Any
 from rerail.core.definitions.arm.scope import Scope, Secret, Tally
 from rerail.core.definitions.catalog import KINDS, Contents, Entry, Kind
 from rerail.core.definitions.parsing import Fields, parse_global_parameters
-from rerail.core.definitions.problems import DefinitionError
+from rerail.core.definitions.problems import DefinitionError, Problem
 from rerail.core.definitions.source import MAX_NESTING, Keys, Place, Source
 from rerail.core.definitions.values import is_secure_string
 
@@ -111,8 +111,8 @@ class Template:
         try:
             properties = scope.render(resource.raw.get("properties") or {}, place.at("properties"))
             raw = {"name": name, "properties": _plain(properties, place)}
-        except DefinitionError as error:
-            return Entry(kind, name, place, {"name": name}, fault=error.problems[0])
+        except (DefinitionError, RecursionError) as error:
+            return Entry(kind, name, place, {"name": name}, fault=_problem(error, place))
         for keys, missing in self.tally.gaps:
             if keys[: len(place.keys)] != place.keys:
                 continue
@@ -129,11 +129,14 @@ class Template:
         """Turns an error into a problem, so that it costs only the resource that has it."""
         try:
             yield
-        except DefinitionError as error:
-            self._contents.problems += error.problems
-        except RecursionError:
-            message = "The template's expressions nest too deeply, or a function calls itself."
-            self._contents.problems.append(place.problem("error", "too-large", message))
+        except (DefinitionError, RecursionError) as error:
+            self._contents.problems.append(_problem(error, place))
+
+
+def _problem(error: DefinitionError | RecursionError, place: Place) -> Problem:
+    if isinstance(error, DefinitionError):
+        return error.problems[0]
+    return place.problem("error", "too-large", "ARM expressions nest too deeply, or a function calls itself.")
 
 
 def _arguments(given: Fields, outer: Scope) -> dict[str, Callable[[], Any]]:

@@ -17,7 +17,7 @@ from rerail.core.names import Names
 
 MAX_COPIES = 800  # Azure's own limit.
 
-_STEP_COST = 64  # Every step counts against the size limit, so that it bounds time too.
+_STEP_COST = 128  # Every step counts against the size limit, so that it bounds time too.
 _EMPTY: dict[str, Any] = {"object": {}, "secureobject": {}, "array": [], "bool": False, "int": 0}
 _KNOWN_ONLY_IN_AZURE = frozenset(
     {

@@ -60,6 +60,8 @@ def _pipeline(outline: Outline, pending: list[Target]) -> Iterator[Problem]:
         for use in step.uses:
             if use.read.name is not None and (finding := _read(step, use, use.read.name)):
                 yield step.problem("error", *finding, *use.keys)
+            if use.read.kind == "global":
+                yield from outline.survey.definitions.global_problems
 
 
 def _duplicate_activities(outline: Outline) -> Iterator[Problem]:

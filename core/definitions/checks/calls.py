@@ -7,7 +7,6 @@ from rerail.core.definitions.checks.blocking import is_elsewhere
 from rerail.core.definitions.checks.survey import SETTINGS, Outline, Step
 from rerail.core.definitions.checks.types import type_of_setting
 from rerail.core.definitions.problems import Problem
-from rerail.core.errors import did_you_mean
 from rerail.core.expressions import Read
 from rerail.core.expressions.tree import Access
 from rerail.core.names import Names
@@ -33,7 +32,7 @@ def _arguments(step: Step, child: Outline) -> Iterator[Problem]:
         keys = SETTINGS, "parameters", name
         parameter = declared.get(name)
         if parameter is None:
-            message = f"'{child_name}' has no parameter '{name}'.{did_you_mean(name, declared)}"
+            message = f"'{child_name}' has no parameter '{name}'.{child.survey.hint(name, declared)}"
             yield step.problem("warning", "unknown-argument", message, *keys)
         elif parameter.type in ("Array", "Object"):
             known = type_of_setting(step, value, keys)

@@ -23,6 +23,8 @@ _STEP_RULES = (
     traps.all_must_fail,
     traps.endless_until,
     traps.self_cancel,
+    traps.unevaluated_text,
+    traps.unknown_type,
     types.fixed_settings,
     types.setting_types,
     types.function_arguments,

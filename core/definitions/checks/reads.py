@@ -7,7 +7,6 @@ from rerail.core.definitions.checks.blocking import enclosing_boundary
 from rerail.core.definitions.checks.survey import SETTINGS, Outline, Step, Use
 from rerail.core.definitions.problems import Problem
 from rerail.core.definitions.values import is_true
-from rerail.core.errors import did_you_mean
 from rerail.core.names import Names
 
 _SYSTEM_VARIABLES = Names(
@@ -43,7 +42,9 @@ def context_reads(step: Step) -> Iterator[Problem]:
         if kind == "system" and name and name not in _SYSTEM_VARIABLES and use.severity(len(path)):
             parameter = step.outline.pipeline.parameters.spelling(name)
             hint = f" Did you mean pipeline().parameters.{parameter}?" if parameter else ""
-            message = f"pipeline() has no '{name}'.{hint or did_you_mean(name, _SYSTEM_VARIABLES)}"
+            message = (
+                f"pipeline() has no '{name}'.{hint or step.outline.survey.hint(name, _SYSTEM_VARIABLES)}"
+            )
             yield step.problem("warning", "unknown-system-variable", message, *use.keys)
         elif kind == "item" and not _has_item(step, use):
             message = f"'{step.name}' reads item(), but is not inside a ForEach."
@@ -106,7 +107,7 @@ def _why_absent(source: Step, field: str) -> str | None:
         return (
             None
             if folded in map(str.lower, asked)
-            else f", as its fieldList lacks it.{did_you_mean(field, asked)}"
+            else f", as its fieldList lacks it.{source.outline.survey.hint(field, asked)}"
         )
     return None
 
@@ -137,6 +138,6 @@ def _absent_return_value(call: Step, path: list[str]) -> tuple[str, str, int] | 
         return None
     return (
         code,
-        f"'{name}' never returns the key '{path[depth]}'.{did_you_mean(path[depth], known)}",
+        f"'{name}' never returns the key '{path[depth]}'.{child.survey.hint(path[depth], known)}",
         depth + 1,
     )

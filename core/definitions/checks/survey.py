@@ -1,6 +1,6 @@
 """What the rules need to know about a factory, worked out once for all of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ _EVALUATED_BESIDE_SETTINGS = (
     *("policy", "inputs", "outputs", "linkedServiceName"),
     *("linkedService", "connectionSettings", "externalReferences", "sqlPool"),
 )
-_MOST_NAMES_SEARCHED = 20_000
+_MOST_NAMES_SEARCHED = 50_000
 _SHORT_CIRCUITS = ("if", "and", "or", "coalesce")
 
 
@@ -131,11 +131,6 @@ class Step(Dynamic):
             for step in body.steps:
                 yield from step.walk()
 
-    @cached_property
-    def variables_read_inside(self) -> set[str]:
-        reads = (use.read for step in self.walk() if step is not self for use in step.uses)
-        return {read.name.lower() for read in reads if read.kind == "variable" and read.name}
-
     @property
     def sets_return_value(self) -> bool:
         return self.type == "SetVariable" and is_true(self.settings.get("setSystemVariable"))
@@ -196,15 +191,15 @@ class Survey:
         children = (activity.child for pipeline in pipelines for activity in pipeline.walk())
         return {self.definitions.pipeline_name(child) for child in children if child}
 
-    def hint(self, name: str, known: Names[Any]) -> str:
+    def hint(self, name: str, known: Collection[str]) -> str:
         """A near-miss suggestion. Each costs a search, so a factory full of errors gets only so many."""
         self._searched += len(known)
         return did_you_mean(name[:200], known) if self._searched < _MOST_NAMES_SEARCHED else ""
 
     def presentable(self, problems: Iterable[Problem]) -> list[Problem]:
         """In the order of the files, once each, and with no secret of a template in a message."""
-        unique = dict.fromkeys(map(self._masked, problems))
-        return sorted(unique, key=lambda problem: (problem.file, problem.line))
+        unique = {(p.file, p.line, p.message, p.activity): self._masked(p) for p in problems}
+        return sorted(unique.values(), key=lambda problem: (problem.file, problem.line))
 
     def _masked(self, problem: Problem) -> Problem:
         for secret in self.definitions.secrets:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from rerail.core.definitions.activity_types import CALLS, REQUIRED_SETTINGS
+from rerail.core.definitions.activity_types import CALLS, KNOWN_TYPES, REQUIRED_SETTINGS
 from rerail.core.definitions.checks.survey import SETTINGS, Body, Step
 from rerail.core.definitions.graph import is_met
 from rerail.core.definitions.problems import Problem
 from rerail.core.definitions.values import is_true
 
+_BARE_READ = re.compile(r"(?<!@)@(pipeline|activity|variables|item|concat|utcnow)\(", re.IGNORECASE)
 _MOST_FAILURES_TRIED = 120  # Each is a walk of the whole body. Azure allows no more activities than this.
 
 
@@ -17,9 +18,6 @@ def parallel_variable(step: Step) -> Iterator[Problem]:
         return
     loop = next((container for container in step.around if _is_parallel(container)), None)
     if loop is None:
-        return
-    # A flag that every iteration sets alike, for use after the loop, has the same value in any order.
-    if not step.uses and step.variable.lower() not in loop.variables_read_inside:
         return
     message = (
         f"'{step.name}' sets the variable '{step.variable}' in the parallel ForEach '{loop.name}', whose "
@@ -42,8 +40,8 @@ def all_must_fail(step: Step) -> Iterator[Problem]:
     if len(failures) > 1:
         listed = " and ".join(f"'{name}'" for name in failures[:3]) + " and the rest" * (len(failures) > 3)
         message = (
-            f"'{step.name}' runs only if {listed} {'both' if len(failures) == 2 else 'all'} fail: "
-            "dependencies are joined by AND. To catch any failure, depend on the last step with Failed and Skipped."
+            f"'{step.name}' runs only if {listed} {'both' if len(failures) == 2 else 'all'} fail. "
+            "To catch any failure of a chain, depend on its last step with Failed and Skipped."
         )
         yield step.problem("warning", "handler-needs-all-failures", message, "dependsOn")
 
@@ -114,7 +112,7 @@ def _executed(body: Body, failing: str | None) -> set[str]:
         elif activity.inactive:
             statuses[name] = activity.inactive_mark
         else:
-            statuses[name] = "Failed" if name == failing or activity.type == "Fail" else "Succeeded"
+            statuses[name] = "Failed" if name == failing else "Succeeded"
     return {name for name, status in statuses.items() if status != "Skipped"}
 
 
@@ -135,3 +133,20 @@ def _cancel_url(step: Step) -> str | None:
     url = step.expressions.get((SETTINGS, "url")) if step.type == "WebActivity" else None
     text = url.text.lower() if url else ""
     return text if all(part in text for part in ("pipelineruns", "/cancel", ".runid")) else None
+
+
+def unevaluated_text(step: Step) -> Iterator[Problem]:
+    for keys, expression in step.expressions.items():
+        if expression.is_literal and (match := _BARE_READ.search(expression.text)):
+            message = (
+                f"{match[0]}...) stays as text here. An expression either starts at the value's very first "
+                "character or is wrapped in @{...}."
+            )
+            yield step.problem("warning", "unevaluated-expression", message, *keys)
+
+
+def unknown_type(step: Step) -> Iterator[Problem]:
+    if step.type not in KNOWN_TYPES:
+        hint = step.outline.survey.hint(step.type, KNOWN_TYPES)
+        message = f"Rerail does not know the activity type '{step.type}', and can only mock it.{hint}"
+        yield step.problem("warning", "unknown-activity-type", message, "type")
