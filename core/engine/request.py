@@ -15,6 +15,8 @@ class Trigger(BaseModel):
 
     name: str = "Manual"
     type: str = "Manual"
+    id: str | None = None
+    """The id of the trigger's run."""
 
 
 class RunRequest(BaseModel):
@@ -25,6 +27,9 @@ class RunRequest(BaseModel):
     pipeline: str = ""
     parameters: dict[str, Any] = Field(default_factory=dict)
     """Text is converted to each parameter's type. In a rerun, these replace the earlier values."""
+
+    secret_parameters: tuple[str, ...] = ()
+    """Parameters whose values came from a secret, and so stay out of the log whatever their type."""
 
     fast: bool = False
     """Run waits, retry pauses and timeouts on a virtual clock."""
@@ -45,6 +50,9 @@ class RunRequest(BaseModel):
     breakpoints: tuple[Breakpoint, ...] = ()
     break_on_failure: bool = False
     trigger: Trigger | None = None
+
+    run_id: str | None = None
+    """Chosen beforehand, so that a trigger can put a run on record before it starts."""
 
     now: datetime | None = None
     """Fixes the clock: it starts here and moves only by waiting."""
