@@ -62,9 +62,11 @@ def walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
         if not pending:
             return
         folder, depth = pending.popleft()
+        if depth and os.path.isfile(folder / "pyvenv.cfg"):  # noqa: PTH113 - Path raises in a closed folder
+            continue
         folders, files = listing(folder)
         yield folder, folders, files
-        if depth < MAX_DEPTH and not (folder / "pyvenv.cfg").exists():
+        if depth < MAX_DEPTH:
             below = (folder / name for name in folders if name not in _PASSED_OVER)
             pending.extend((inner, depth + 1) for inner in below if not inner.is_symlink())
     raise UsageError(f"{top} has more than {MAX_FOLDERS:,} folders to search. Name the factory's own folder.")
