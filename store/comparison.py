@@ -1,0 +1,317 @@
+"""Compares two runs, execution by execution, leaving out the ids and times that always differ."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from rerail.store.changes import ABSENT, Change, ValuePath, changes, is_same, path_text
+from rerail.store.failures import Step
+from rerail.store.log import DATA, TYPE
+from rerail.store.node import Node
+from rerail.store.noise import MEASUREMENTS, Noise, Source, is_volatile, sources
+from rerail.store.pairing import has_same_events, paired_activities, paired_iterations, variable_in_item_order
+from rerail.store.run_tree import NEWEST, RunTree
+from rerail.store.values import dump
+
+Kind = Literal[
+    "pipeline", "parameter", "execution", "item", "input", "status", "output", "error", "variable", "return"
+]
+
+_ITEM: Source = ("item", "")
+_VARIABLE_WRITERS = {"SetVariable", "AppendVariable"}
+
+
+class Difference(NamedTuple):
+    """One thing that differs. For an `execution` that only one run has, the value is its status."""
+
+    kind: Kind
+    path: ValuePath
+    """Inside the value. For a parameter or a variable it begins with the name."""
+
+    a: Any
+    b: Any
+    """Either may be `ABSENT`."""
+
+    in_a: Step | None
+    in_b: Step | None
+    """The node concerned, and the run or child run that it is in."""
+
+    callers: tuple[Step, ...]
+    """The activities that started that child run, outermost first."""
+
+    @property
+    def stack(self) -> list[Node]:
+        """From below the compared run down to the node: containers, iterations, calls and child runs."""
+        steps = [*self.callers, *filter(None, [self.in_a or self.in_b])]
+        return [node for step in steps for node in step.node.path()][1:]
+
+    @property
+    def subject(self) -> str:
+        """Such as `status`, `input.source.query` or `variable total`."""
+        if self.kind in {"parameter", "variable"}:
+            return f"{self.kind} {path_text(self.path)}"
+        return path_text((self.kind, *self.path))
+
+
+class Comparison(NamedTuple):
+    differences: list[Difference]
+    """Causes come before their effects, whatever the order in which parallel work happened to run."""
+
+    is_complete: bool
+    """False if there are more differences than were asked for."""
+
+    @property
+    def first(self) -> Difference | None:
+        """Where the runs diverged."""
+        return self.differences[0] if self.differences else None
+
+
+def compare(a: RunTree, b: RunTree, most: int = 10_000) -> Comparison:
+    """Compares the runs as they stand at their cursors, with their child runs."""
+    findings = _Findings(Noise(a, b), most)
+    with suppress(_EnoughError):
+        _Runs(a, b, findings, ()).compare()
+    return Comparison(findings.differences[:most], len(findings.differences) <= most)
+
+
+def comparison_json(a: RunTree, b: RunTree, comparison: Comparison) -> dict[str, Any]:
+    runs = {
+        side: {"runId": run.run_id, "pipelineName": run.pipeline, "status": run.status}
+        for side, run in (("a", a), ("b", b))
+    }
+    differences = [_difference_json(each) for each in comparison.differences]
+    return {
+        **runs,
+        "same": not differences,
+        "complete": comparison.is_complete,
+        "firstDivergence": differences[0] if differences else None,
+        "differences": differences,
+    }
+
+
+def _difference_json(difference: Difference) -> dict[str, Any]:
+    step = difference.in_a or difference.in_b
+    assert step is not None
+    activity = next((node for node in reversed(step.node.path()) if node.kind == "activity"), None)
+    values = {"a": difference.a, "b": difference.b}
+    return {
+        "kind": difference.kind,
+        "calledBy": [
+            {"activityName": node.name, "iteration": node.iteration} for _, node in difference.callers
+        ],
+        "pipelineName": step.run.pipeline,
+        "activityName": activity and activity.name,
+        "iteration": step.node.iteration,
+        "retryAttempt": step.node.start.get("attempt", 0),
+        "path": difference.path,
+        **{side: value for side, value in values.items() if value is not ABSENT},
+    }
+
+
+class _EnoughError(Exception):
+    """As many differences have been found as were asked for."""
+
+
+class _Findings:
+    """What the comparisons of two runs and of their children share."""
+
+    def __init__(self, noise: Noise, most: int) -> None:
+        self.noise = noise
+        self.differences: list[Difference] = []
+        self.shuffled: list[Change] = []
+        """The arrays of the child run compared last that differ only by the order of parallel work."""
+        self._most = most
+
+    def add(self, difference: Difference) -> None:
+        self.differences.append(difference)
+        if len(self.differences) > self._most:
+            raise _EnoughError
+
+
+class _Runs:
+    """Two runs that stand in the same place."""
+
+    def __init__(self, a: RunTree, b: RunTree, findings: _Findings, callers: tuple[Step, ...]) -> None:
+        self._a, self._b = a, b
+        self._findings = findings
+        self._noise = findings.noise
+        self._callers = callers
+        self._is_settled = all(run.cursor == NEWEST < run.cut_off for run in (a, b))
+        self._is_changed: dict[Source, bool] = {}
+        """For what differs between the runs: whether it really changed, or only its ids and times did."""
+
+    def compare(self, arguments: dict[str, bool] | None = None) -> None:
+        """`arguments` says of the parameters that a caller passed differently whether they really changed."""
+        a, b = self._a.root, self._b.root
+        self._noise.add_run(self._a)
+        self._noise.add_run(self._b)
+        if a.name != b.name:
+            self._report("pipeline", Change((), a.name, b.name), a, b)
+        for change in changes(self._a.parameters, self._b.parameters):
+            name = str(change.path[0]).lower()
+            if name in (arguments or {}):  # The caller's input has shown it.
+                self._note(("parameters", name), is_changed=(arguments or {})[name])
+            else:
+                self._note(("parameters", name), is_changed=True)
+                self._report("parameter", change, a, b)
+        self._inside(a, b)
+        self._endings(a, b)
+
+    def _endings(self, a: Node, b: Node) -> None:
+        for name, (actual, ordered) in self._variables.items():
+            is_made_up = self._is_changed.get(("variables", name.lower())) is False
+            is_array = isinstance(actual.a, list) and isinstance(actual.b, list)
+            for change in changes(ordered.a, ordered.b, ordered.path):
+                self._judge("variable", change if is_array else actual, a, b, is_made_up=is_made_up)
+                if not is_array:
+                    break
+        self._findings.shuffled = self._shuffled
+        if self._callers and a.status == b.status:
+            return  # The caller's output and error show the rest.
+        is_made_up = self._is_changed.get(("variables", "pipelinereturnvalue")) is False
+        for change in self._changes(self._a.return_value, self._b.return_value):
+            self._judge("return", change, a, b, is_made_up=is_made_up)
+        self._outcomes(a, b)
+
+    def _inside(self, a: Node, b: Node) -> None:
+        left, right = a.children, b.children
+        is_loop = (left or right) and (left or right)[0].kind == "iteration"
+        for x, y in paired_iterations(left, right) if is_loop else paired_activities(left, right):
+            if x is None or y is None:
+                self._report(
+                    "execution", Change((), x.status if x else ABSENT, y.status if y else ABSENT), x, y
+                )
+            elif is_loop:
+                self._iterations(x, y)
+            elif not (self._is_settled and has_same_events(x, y)):
+                self._activities(x, y)
+            elif x.all_children or y.all_children:
+                self._inside(x, y)
+
+    def _iterations(self, a: Node, b: Node) -> None:
+        self._is_changed.pop(_ITEM, None)
+        if a.rows[0][DATA] != b.rows[0][DATA]:
+            for change in changes(a.start.get("item"), b.start.get("item")):
+                self._note(_ITEM, is_changed=self._judge("item", change, a, b))
+        self._inside(a, b)
+
+    def _activities(self, a: Node, b: Node) -> None:
+        if (a.rows[0][TYPE] == "ActivitySkipped") or (b.rows[0][TYPE] == "ActivitySkipped"):
+            if a.status != b.status:
+                self._note(("activity", a.name.lower()), is_changed=True)
+                self._report("status", Change((), a.status, b.status), a, b)
+            return
+        arguments = self._inputs(a, b)
+        if a.all_children or b.all_children:
+            self._inside(a, b)
+        first, second = self._a.child(a), self._b.child(b)
+        if first and second:
+            _Runs(first, second, self._findings, (*self._callers, Step(self._a, a))).compare(arguments)
+        self._outcomes(a, b)
+
+    def _inputs(self, a: Node, b: Node) -> dict[str, bool]:
+        start = a.start
+        settings = start.get("input")
+        arguments: dict[str, bool] = {}
+        for change in self._changes(settings, b.input):
+            is_made_up = self._is_made_up(a.name, change)
+            is_changed = self._judge("input", change, a, b, is_made_up=is_made_up)
+            if start["type"] in _VARIABLE_WRITERS and isinstance(settings, dict):
+                self._note(("variables", str(settings.get("variableName")).lower()), is_changed=is_changed)
+            elif len(change.path) > 1 and change.path[0] == "parameters":
+                name = str(change.path[1]).lower()
+                arguments[name] = arguments.get(name, False) or is_changed
+        return arguments
+
+    def _outcomes(self, a: Node, b: Node) -> None:
+        source = "activity", a.name.lower()
+        first, second = a.finish, b.finish
+        if a.status != b.status:
+            self._note(source, is_changed=True)
+            self._report("status", Change((), a.status, b.status), a, b)
+        elif a.type not in _VARIABLE_WRITERS:  # Their output only repeats their input.
+            for change in self._changes(first.get("output"), second.get("output")):
+                if not (change.path and change.path[0] in MEASUREMENTS):
+                    self._note(source, is_changed=self._judge("output", change, a, b))
+        if a.status != b.status and (a.all_children or a.child_run_id):
+            return  # It only passes on an error that has been shown where it arose.
+        for change in changes(_error(first), _error(second)):
+            self._note(source, is_changed=self._judge("error", change, a, b))
+
+    def _judge(self, kind: Kind, change: Change, a: Node, b: Node, *, is_made_up: bool = False) -> bool:
+        """Reports a change unless it is only of ids and times, and says whether it did."""
+        if self._noise.explains(change.a, change.b, is_made_up=is_made_up):
+            return False
+        self._report(kind, change, a, b)
+        return True
+
+    def _report(self, kind: Kind, change: Change, a: Node | None, b: Node | None) -> None:
+        if kind == "parameter":
+            self._noise.add_data(change.a, change.b)
+        steps = Step(self._a, a) if a else None, Step(self._b, b) if b else None
+        self._findings.add(Difference(kind, *change, *steps, self._callers))
+
+    def _note(self, source: Source, *, is_changed: bool) -> None:
+        self._is_changed[source] = is_changed or self._is_changed.get(source, False)
+
+    def _is_made_up(self, activity: str, change: Change) -> bool:
+        """Whether a part of an input comes of the clock or an id, and of nothing that changed."""
+        text, other = (_expression(each, activity, change.path) for each in self._definitions)
+        if "guid" in text.lower():
+            self._noise.learn_guids(change.a, change.b)
+        read = [self._is_changed[source] for source in sources(text) if source in self._is_changed]
+        return text == other and not any(read) and (bool(read) or is_volatile(text))
+
+    @cached_property
+    def _definitions(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._a.definition, self._b.definition
+
+    def _changes(self, a: Any, b: Any) -> Iterator[Change]:
+        """Leaves out an array variable, passed on whole, that parallel items filled in another order."""
+        if not is_same(a, b):
+            yield from changes(a, _reordered(b, [*self._shuffled, *self._findings.shuffled]))
+
+    @cached_property
+    def _variables(self) -> dict[str, tuple[Change, Change]]:
+        """Those that differ: as they are, and as they would be if no loop were parallel."""
+        a, b = self._a.variables, self._b.variables
+        return {
+            name: (
+                Change((name,), a.get(name, ABSENT), b.get(name, ABSENT)),
+                Change((name,), variable_in_item_order(self._a, name), variable_in_item_order(self._b, name)),
+            )
+            for name in a | b
+            if not is_same(a.get(name, ABSENT), b.get(name, ABSENT))
+        }
+
+    @cached_property
+    def _shuffled(self) -> list[Change]:
+        return [
+            actual
+            for actual, ordered in self._variables.values()
+            if isinstance(actual.a, list) and is_same(ordered.a, ordered.b)
+        ]
+
+
+def _reordered(value: Any, shuffled: list[Change]) -> Any:
+    if isinstance(value, dict) and shuffled:
+        return {key: _reordered(part, shuffled) for key, part in value.items()}
+    return next((each.a for each in shuffled if is_same(each.b, value)), value)
+
+
+def _error(finish: dict[str, Any]) -> dict[str, Any]:
+    error = finish.get("error") or {}
+    return {key: error[key] for key in ("errorCode", "message") if error.get(key)}
+
+
+def _expression(definition: dict[str, Any], activity: str, path: ValuePath) -> str:
+    """The text of all that may have given a part of an activity's input."""
+    expressions = definition["expressions"].get(activity, ())
+    for at, text in expressions:
+        if tuple(at) == path[: len(at)]:
+            return str(text)
+    if "typeProperties" not in path:
+        return ""
+    # A dataset or linked service made it, perhaps of what the activity passed.
+    return dump([[text for _, text in expressions], definition["resources"]]).decode()

@@ -1,0 +1,90 @@
+"""Finds what corresponds to what in two runs, whatever the order in which parallel work ran."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import Any
+
+from rerail.store.log import DATA, NAME, STATUS, TYPE, Row
+from rerail.store.node import Node
+from rerail.store.run_tree import RunTree
+from rerail.store.values import dump
+
+Pair = tuple[Node | None, Node | None]
+"""A side is None where only the other run has the node."""
+
+
+def paired_activities(left: list[Node], right: list[Node]) -> list[Pair]:
+    """By name and attempt, in the first run's order. One that only the second has follows its forerunner."""
+    if [node.name for node in left] == [node.name for node in right]:
+        return list(zip(left, right, strict=True))
+    waiting: dict[str, deque[Node]] = defaultdict(deque)
+    for node in left:
+        waiting[node.name].append(node)
+    partners: dict[Node, Node] = {}
+    followers: dict[Node | None, list[Pair]] = defaultdict(list)
+    forerunner = None
+    for node in right:
+        if waiting[node.name]:
+            forerunner = waiting[node.name].popleft()
+            partners[forerunner] = node
+        else:
+            followers[forerunner].append((None, node))
+    pairs = followers[None]
+    for node in left:
+        pairs += [(node, partners.get(node)), *followers[node]]
+    return pairs
+
+
+def paired_iterations(left: list[Node], right: list[Node]) -> list[Pair]:
+    """By item, so that one added item does not shift all the others; what is left over, by index."""
+    left, right = sorted(left, key=_index), sorted(right, key=_index)
+    if [node.rows[0][DATA] for node in left] == [node.rows[0][DATA] for node in right]:
+        return list(zip(left, right, strict=True))
+    waiting: dict[bytes, deque[Node]] = defaultdict(deque)
+    for node in right:
+        waiting[_item(node)].append(node)
+    partners = {node: same.popleft() for node in left if (same := waiting[_item(node)])}
+    spare = {_index(node): node for nodes in waiting.values() for node in nodes}
+    pairs: list[Pair] = [(node, partners.get(node) or spare.pop(_index(node), None)) for node in left]
+    return pairs + [(None, spare[index]) for index in sorted(spare)]
+
+
+def has_same_events(a: Node, b: Node) -> bool:
+    """Told from the stored text, without parsing it. Most executions need no closer look."""
+    if len(a.rows) != len(b.rows):
+        return False
+    for x, y in zip(a.rows, b.rows, strict=True):
+        if x[DATA] != y[DATA] or x[STATUS] != y[STATUS] or x[TYPE] == "ChildStarted":
+            return False
+    return True
+
+
+def variable_in_item_order(run: RunTree, name: str) -> Any:
+    """The value that a variable would have had, if every loop had taken its items one by one."""
+    rows = list(_writes(run.root, name))
+    value = run.started.variables.get(name)
+    appended: list[Any] = []
+    for fields in run.log.fields_of(rows):
+        if fields.get("appended"):
+            appended.append(fields.get("value"))
+        else:
+            value, appended = fields.get("value"), []
+    return [*(value if isinstance(value, list) else ()), *appended] if appended else value
+
+
+def _writes(node: Node, variable: str) -> Iterator[Row]:
+    children = node.children
+    for child in sorted(children, key=_index) if children and children[0].kind == "iteration" else children:
+        if child.all_children:
+            yield from _writes(child, variable)
+        for kind in "VariableEdited", "ActivityFinished":
+            yield from (row for row in child.events(kind) if row[NAME] == variable)
+
+
+def _index(iteration: Node) -> int:
+    # The event begins `{"index":12`, and reading that is many times quicker than parsing an item.
+    return int(iteration.rows[0][DATA][9:20].partition(",")[0].rstrip("}"))
+
+
+def _item(iteration: Node) -> bytes:
+    return dump(iteration.start.get("item"))

@@ -1,0 +1,77 @@
+"""`diff`."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Annotated
+
+from typer import Argument, Option, style
+
+from rerail.core.factory import Factory
+from rerail.store.changes import ABSENT, side_by_side
+from rerail.store.comparison import Comparison, Difference, compare, comparison_json
+from rerail.store.node import Node
+from rerail.store.run_tree import RunTree
+from rerail.tui import words
+from rerail.tui.cli import printing
+from rerail.tui.cli.options import HERE, AsJson, ConfigFile, FactoryPath, StateFolder
+
+_LISTED = 50
+_EVERY = 10**9
+
+
+def diff(
+    a: Annotated[str, Argument(metavar="A", help="A run id, a unique prefix of one, or `last`.")],
+    b: Annotated[str, Argument(metavar="B", help="The run to compare it with.")] = "last",
+    everything: Annotated[bool, Option("--all", help="List every difference, however many.")] = False,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare two runs, ignoring ids and times: where they diverged, and all that differs."""
+    with Factory(path, config=config, state=state) as factory:
+        first, second = factory.get(a), factory.get(b)
+        if as_json:
+            comparison = compare(first, second, _EVERY) if everything else compare(first, second)
+            printing.print_json(comparison_json(first, second, comparison))
+        else:
+            printing.print_lines(
+                _lines(first, second, compare(first, second, _EVERY if everything else _LISTED))
+            )
+
+
+def _lines(a: RunTree, b: RunTree, comparison: Comparison) -> Iterator[str]:
+    yield from (f"A  {printing.headline(a)}", f"B  {printing.headline(b)}", "")
+    for number, (place, differences) in enumerate(groupby(comparison.differences, _place)):
+        yield style(place if number else f"First divergence: {place}", bold=True)
+        for difference in differences:
+            yield from _difference_lines(difference)
+        yield ""
+    found = words.count(len(comparison.differences), "difference")
+    if not comparison.is_complete:
+        yield f"More than {found}. `--all` lists them all."
+    else:
+        yield f"{found}." if comparison.differences else "No differences, ids and times aside."
+
+
+def _place(difference: Difference) -> str:
+    return " > ".join(map(_label, difference.stack)) or "the run"
+
+
+def _label(node: Node) -> str:
+    if node.kind == "iteration":
+        return words.iteration_label(node)
+    attempt = node.start.get("attempt")
+    return words.one_line(node.name) + (f" (retry {attempt})" if attempt else "")
+
+
+def _difference_lines(difference: Difference) -> Iterator[str]:
+    if difference.kind == "execution":
+        side, status = ("B", difference.b) if difference.a is ABSENT else ("A", difference.a)
+        yield f"  only in {side}: {printing.status_label(status)}"
+    elif difference.kind == "status":
+        yield f"  status: {printing.status_label(difference.a)} → {printing.status_label(difference.b)}"
+    else:
+        a, b = map(words.printable, side_by_side(difference.a, difference.b))
+        yield f"  {words.one_line(difference.subject)}"
+        yield from (style(f"    A  {a}", fg="red"), style(f"    B  {b}", fg="green"))
