@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Event, RLock
@@ -31,6 +32,7 @@ from rerail.store.times import wall_time
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
     from rerail.core.connectors.database import Result
+    from rerail.core.connectors.storage import Storage
     from rerail.core.launcher import Launcher
 
 __all__ = ["Factory", "Mock", "RunRequest"]
@@ -63,6 +65,7 @@ class Factory:
         self._loaded: tuple[Config, Programs] | None = None
         self._services: Bindings | None = None
         self._is_fixed = False
+        self._runners: list[Runner] = []
         self._turn = RLock()
 
     def __enter__(self) -> Self:
@@ -72,7 +75,11 @@ class Factory:
         self.close()
 
     def close(self) -> None:
-        """Lets go of the store and the sandbox. Detached runs go on."""
+        """Cancels the runs in this process, and lets go of the store and the sandbox. Detached runs go on."""
+        runners = self.going()
+        self.cancel_going()
+        for runner in runners:
+            runner.wait()
         opened = (vars(self).pop(name, None) for name in ("_launcher", "log"))
         for resource in filter(None, (self._services, *opened)):
             resource.close()
@@ -176,7 +183,7 @@ class Factory:
         try:
             runner.wait()
         except KeyboardInterrupt:
-            self.cancel(runner.run_id)
+            self.cancel_going()
             runner.wait()
             raise
         return self.get(runner.run_id)
@@ -185,7 +192,19 @@ class Factory:
         """Starts a run on a thread of this process, and returns at once."""
         workshop, request, earlier = self._prepare(request)
         requests.check_queue(workshop.programs.get(request.pipeline).pipeline, self.log.history)
-        return Runner(workshop, request, earlier)
+        runner = Runner(workshop, request, earlier)
+        with self._turn:
+            self._runners = [*self.going(), runner]
+        return runner
+
+    def going(self) -> list[Runner]:
+        """The runs that `start` began in this process, and that have not ended."""
+        return [runner for runner in self._runners if runner.is_going]
+
+    def cancel_going(self) -> None:
+        for runner in self.going():
+            with suppress(UsageError):  # It may have ended meanwhile.
+                self.cancel(runner.run_id)
 
     def detach(self, request: RunRequest) -> str:
         """Starts a run in a process of its own, which outlives this one, and gives its id."""
@@ -272,6 +291,10 @@ class Factory:
         """Runs T-SQL on the sandbox database of a linked service."""
         return self.services().query(self._service(service), query, max_rows)
 
+    def storage(self, service: str) -> "Storage":
+        """The sandbox storage of a linked service."""
+        return self.services().storage(self._service(service))
+
     def reset(self, service: str | None = None) -> None:
         """Returns one service's sandbox, or all of them, to what the fixtures hold."""
         self.services().reset(self._service(service)["referenceName"] if service else None)
@@ -311,7 +334,8 @@ class Factory:
 
     @cached_property
     def _launcher(self) -> "Launcher":
-        from rerail.core.launcher import Launcher
+        from rerail.core.connectors.storage import Storage
+    from rerail.core.launcher import Launcher
 
         mocks = [mock.model_dump(mode="json", exclude_unset=True) for mock in self._mocks]
         return Launcher(

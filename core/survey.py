@@ -4,31 +4,48 @@ from typing import Literal, NamedTuple
 
 from rerail.core.activities.table import HANDLERS
 from rerail.core.config import Config
+from rerail.core.connectors.real.effects import HTTP_ACTIVITIES
+from rerail.core.connectors.real.profile import choose
 from rerail.core.connectors.targets import kind_of
 from rerail.core.definitions.catalog import Definitions
+from rerail.core.names import Names
 
 
 class ServiceUse(NamedTuple):
     name: str
     type: str
     mode: Literal["sandboxed", "mocked", "real"]
+    writable: bool = False
+    """Whether a real service may be changed."""
 
 
-def survey(definitions: Definitions, config: Config) -> list[ServiceUse]:
-    """Each linked service, then each type of activity that only a mock can answer for."""
+def survey(definitions: Definitions, config: Config, profile: str | None = None) -> list[ServiceUse]:
+    """Each linked service, then each type of activity that no linked service decides for.
+
+    It reads no environment variable and connects to nothing.
+    """
+    bound = Names(choose(profile, config.profile).services if profile else {})
     dataset_types = {
         str(dataset.linked_service.get("referenceName")).lower(): dataset.type
         for dataset in definitions.datasets.values()
         if dataset.linked_service
     }
-    services = [
-        ServiceUse(
-            name,
-            each.type,
-            "sandboxed" if kind_of(each.type, dataset_types.get(name.lower(), "")) else "mocked",
-        )
-        for name, each in definitions.linked_services.items()
-    ]
+
+    def use(name: str, kind: str) -> ServiceUse:
+        if name in bound:
+            return ServiceUse(name, kind, "real", bound[name].write)
+        has_stand_in = kind_of(kind, dataset_types.get(name.lower(), ""))
+        return ServiceUse(name, kind, "sandboxed" if has_stand_in else "mocked")
+
+    defined = definitions.linked_services
     types = {activity.type for pipeline in definitions.pipelines.values() for activity in pipeline.walk()}
-    unanswered = sorted(kind for kind in types if kind not in HANDLERS or kind == "WebActivity")
-    return [*services, *(ServiceUse(kind, "activity", "mocked") for kind in unanswered)]
+    outside = sorted(kind for kind in types if kind not in HANDLERS or kind in HTTP_ACTIVITIES)
+    real = {kind for kind in outside if profile and kind in HANDLERS}
+    return [
+        *(use(name, each.type) for name, each in defined.items()),
+        *(use(name, "") for name in bound if name not in defined),
+        *(
+            ServiceUse(kind, "activity", "real" if kind in real else "mocked", kind in real)
+            for kind in outside
+        ),
+    ]

@@ -102,6 +102,11 @@ class Mock(Table):
             error = self.error or MockError()
             raise ActivityError(error.code, error.message, output=None if self.fail_first else self.output)
 
+    @property
+    def description(self) -> list[str | None]:
+        """What the mock does, and when."""
+        return [self.identity.decode(), self.when, self.procedure]
+
     @cached_property
     def identity(self) -> bytes:
         """What the mock does, wherever it stands and however it is selected."""

@@ -74,7 +74,7 @@ class Attempt:
         step, run = self.step, self.run
         self.has_started = True
         self._started, self._started_seconds = self.session.clock.now(), self.session.clock.seconds()
-        self._fingerprint = reuse.fingerprint(step, run, self.mock)
+        self._fingerprint = reuse.fingerprint(step, self.frame, self.mock)
         run.mocked += self.is_mocked
         run.record(
             ActivityStarted(
@@ -237,6 +237,8 @@ class Attempt:
         finally:
             self.session.check_requests()  # At once, so that nothing starts after a cancel.
             del self.run.callers[self.node]
+            if self.run_api.is_busy():
+                self.session.own(asyncio.create_task(self.session.wait_for_other_runs()))
 
     async def work(self, handler: Callable[[Job], Any]) -> Any:
         loop, session = asyncio.get_running_loop(), self.session

@@ -216,10 +216,10 @@ class Execution(Attempt):
 
     async def _get_ready_to_rerun(self) -> None:
         step, verdict = self.step, self.verdict
-        if self.session.is_planning and (verdict.earlier is None or reuse.reads_unknown(step, self.run)):
-            await self.frame.recover(read for read in step.reads if read.kind == "activity")
+        if self.session.is_planning and (verdict.earlier is None or reuse.reads_unknown(step, self.frame)):
+            await self.frame.recover(read for inner in step.walk() for read in inner.reads)
             raise _UnforeseeableError
-        await self.frame.recover(step.reads)
+        await self.frame.recover((*step.reads, *step.mock_reads))
         if "interrupted" in verdict.reason and not step.is_control:
             message = f"'{step.name}' was running when its process died, so it may already have been done."
             self.run.notice(0, "possibly-done", message, about=step.name)

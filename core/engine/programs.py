@@ -115,16 +115,14 @@ class Programs:
             steps = [*here, *(inner for child in children for inner in child.steps.values())]
             definition = [
                 [[each.name, list(each.bodies), each.inputs.definition.hex()] for each in steps],
-                [
-                    [mock.identity.decode(), mock.when, mock.procedure]
-                    for each in steps
-                    for mock in each.mocks
-                ],
+                [mock.description for each in steps for mock in each.mocks],
                 [[each.raw for each in child.pipeline.parameters.values()] for child in children],
                 [[[inner.name for inner in body.walk()] for body in each.bodies.values()] for each in steps],
             ]
             self._contents[step] = Contents(
-                step.inputs_of(definition, (read for each in here for read in each.reads)),
+                step.inputs_of(
+                    definition, (read for each in here for read in (*each.reads, *each.mock_reads))
+                ),
                 frozenset(each.name.lower() for each in steps),
                 any(each.handler and each.handler.uses_sandbox for each in steps),
                 all(each.activity.child or each.inactive for each in steps if each.starts_child),

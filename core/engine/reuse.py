@@ -12,6 +12,7 @@ from rerail.core.engine.steps import Step
 from rerail.store.events import FAILURES, ActivityFinished, ActivityStarted, Event
 from rerail.store.log import NAME, NODE, TYPE, Row
 from rerail.store.node import Node
+from rerail.store.values import dump
 
 _CARRIED_OVER = {
     *("ActivityStarted", "ActivitySkipped", "ActivityProgressed", "ChildStarted", "ActivityFinished"),
@@ -45,11 +46,20 @@ def choose_mock(step: Step, frame: Frame, settings: Any) -> Mock | None:
     return next((mock for mock in step.mocks if mock.selects(frame, settings)), None)
 
 
-def fingerprint(step: Step, run: Run, mock: Mock | None) -> str:
-    more = mock.identity if mock else b""
+def fingerprint(step: Step, frame: Frame, mock: Mock | None) -> str:
+    run, more = frame.run, mock.identity if mock else b""
+    if step.mocks and _mocks_go_by_a_secret(step, frame):
+        # A rerun cannot tell which of them matches without the secret, so they all count.
+        mock, more = None, dump([each.description for each in step.mocks])
     if step.handler and step.handler.uses_sandbox and (mock is None or mock.rows_file):
         more += run.session.sandbox_epoch
     return run.fingerprint(step.inputs, more)
+
+
+def _mocks_go_by_a_secret(step: Step, frame: Frame) -> bool:
+    if step.secure_input and any(mock.procedure for mock in step.mocks):
+        return True
+    return frame.run.session.secrets.in_play and frame.reads_secret(step.mock_reads)
 
 
 def contents_fingerprint(step: Step, run: Run) -> str:
@@ -71,7 +81,7 @@ def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -> Verd
         return Verdict("it did not run before")
     start = node.start
     is_unchanged = start.get("fingerprint") == fingerprint(
-        step, run, choose_mock(step, frame, start.get("input"))
+        step, frame, choose_mock(step, frame, start.get("input"))
     )
     is_settled = earlier.is_settled(node)
     if is_settled:
@@ -128,8 +138,11 @@ def make_unknown(step: Step, run: Run) -> None:
         run.variables[name].set(None, None, _UNKNOWN)
 
 
-def reads_unknown(step: Step, run: Run) -> bool:
-    return any(run.variables[name].identity().startswith(_UNKNOWN) for name in step.variables_read)
+def reads_unknown(step: Step, frame: Frame) -> bool:
+    """For a plan: whether it reads what only running would tell, such as a secret that it would fetch."""
+    if not step.starts_child and frame.reads_secret(read for read in step.reads if read.kind != "parameter"):
+        return True
+    return any(frame.variables[name].identity().startswith(_UNKNOWN) for name in step.variables_read)
 
 
 def _carry_over(run: Run, row: Row, node: int, parent: int) -> Event:
@@ -162,7 +175,7 @@ def _reapply(event: ActivityFinished, step: Step, frame: Frame, node: Node) -> N
 
     async def fetch() -> Any:
         await frozen.recover(step.reads)
-        return step.evaluate(frozen).get("value")
+        return None if run.session.is_planning else step.evaluate(frozen).get("value")
 
     run.session.secrets.in_play = True
     origin = node.start["fingerprint"].encode()

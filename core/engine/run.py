@@ -55,7 +55,7 @@ class Run:
         self.earlier = earlier
         self.parent = parent
         self.parent_node = parent_node
-        self.id = session.new_id()
+        self.id = (None if parent else session.request.run_id) or session.new_id()
         self.root_id: str = parent.root_id if parent else self.id
         self.depth: int = parent.depth + 1 if parent else 0
         self.live: dict[str, Run] = parent.live if parent else {}
@@ -247,7 +247,7 @@ class Run:
             "GroupId": self.id,
             "TriggerType": "PipelineActivity" if parent else trigger.type,
             "TriggerName": parent.id if parent else trigger.name,
-            "TriggerId": (parent or self).id.replace("-", ""),
+            "TriggerId": (None if parent else trigger.id) or (parent or self).id.replace("-", ""),
             "TriggerTime": timestamp(session.clock.now()),
             "TriggeredByPipelineName": parent.program.name if parent else None,
             "TriggeredByPipelineRunId": parent.id if parent else None,

@@ -12,7 +12,7 @@ from rerail.core.engine.earlier import Earlier
 from rerail.core.engine.execution import run_pipeline
 from rerail.core.engine.request import RunRequest
 from rerail.core.engine.run import Argument, Ending, Run
-from rerail.core.engine.secrets import hide_credentials
+from rerail.core.engine.secrets import hide_credentials, texts_in
 from rerail.core.engine.session import Session, Workshop
 from rerail.core.errors import RerailError
 from rerail.store import events
@@ -61,6 +61,14 @@ class Runner:
             raise self._fault
         return True
 
+    @property
+    def is_going(self) -> bool:
+        return self._thread.is_alive()
+
+    def scrub(self, value: Any) -> Any:
+        """Masks the secret text that the run has met, in a value that did not come from its log."""
+        return self._session.secrets.scrub(value)
+
     def has_used(self, mock: Mock) -> bool:
         return id(mock) in self._session.mocks_used
 
@@ -68,7 +76,11 @@ class Runner:
         found: list[str] = []
         values = self._session.request.parameters
         shown = hide_credentials(values, found, most_items=50)
+        for name in values.keys() & self._session.request.secret_parameters:
+            shown = {**shown, name: MASK}
+            found += texts_in(values[name])
         self._session.secrets.declare(found)
+        self._session.secrets.in_play |= shown is not values
         arguments = {name: Argument(value, shown[name], "") for name, value in values.items()}
         if earlier:
             # A child that is rerun by itself keeps the origins that its parent gave.

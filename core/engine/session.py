@@ -136,6 +136,12 @@ class Session:
         self._waiting.append(asyncio.get_running_loop().create_future())
         await self._waiting[-1]
 
+    async def wait_for_other_runs(self) -> None:
+        """Runs that this one started through the run API are real work, however virtual its own clock."""
+        with self.clock.real_work():
+            while self.workshop.run_api.is_busy():
+                await self.news()
+
     def spread_news(self) -> None:
         while self._waiting:
             if not (waiter := self._waiting.pop(0)).done():

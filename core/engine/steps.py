@@ -12,7 +12,15 @@ from rerail.core.definitions.graph import Graph
 from rerail.core.definitions.models import Activity, Pipeline
 from rerail.core.definitions.values import is_true
 from rerail.core.engine.inputs import Path, Resource, Resources, references_in, settings_of
-from rerail.core.expressions import Read, Scope, Template, compile_template, expression_text, member
+from rerail.core.expressions import (
+    Read,
+    Scope,
+    Template,
+    compile_expression,
+    compile_template,
+    expression_text,
+    member,
+)
 from rerail.core.names import Names
 from rerail.store.values import dump
 
@@ -56,6 +64,8 @@ class Step:
         self.mocks = [
             mock for mock in around.mocks if mock.may_select(around.pipeline.name, self.name, self.type)
         ]
+        conditions = (compile_expression(mock.when) for mock in self.mocks if mock.when)
+        self.mock_reads = tuple(read for condition in conditions for read in condition.reads)
         self._around = around
 
         # An inactive activity is not validated, so nothing in it may be compiled.

@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Thread
 from typing import Annotated, Any
@@ -157,19 +157,19 @@ def _carry_out(factory: Factory, request: RunRequest, *, watch: bool, as_json: b
 
 
 def _run_once(factory: Factory, request: RunRequest, *, as_json: bool) -> RunTree:
-    started: list[str] = []
-    with _cancel_on_interrupt(factory, started) as interrupted:
+    with _cancel_on_interrupt(factory) as interrupted:
         runner = factory.start(request)
-        started.append(runner.run_id)
         if interrupted.is_set():
-            factory.cancel(runner.run_id)
+            factory.cancel_going()
         run = follow(factory, runner)
     if as_json:
         printing.print_json(run_json(run))
         printing.print_lines(printing.summary_lines(run), err=True)
         return run
     if request.dry_run:
-        printing.print_lines(printing.tree_lines(run, run.root, _ITERATIONS_LISTED))
+        from rerail.tui.cli.resolved import resolved_lines
+
+        printing.print_lines(resolved_lines(run))
     elif sys.stderr.isatty():
         printing.print_lines(printing.tree_lines(run, run.root, _ITERATIONS_LISTED), err=True)
     printing.print_lines(printing.summary_lines(run))
@@ -207,19 +207,14 @@ def _run_on_save(factory: Factory, request: RunRequest, *, as_json: bool) -> Non
 
 
 @contextmanager
-def _cancel_on_interrupt(factory: Factory, started: list[str]) -> Iterator[Event]:
+def _cancel_on_interrupt(factory: Factory) -> Iterator[Event]:
     """Ctrl+C and a polite kill cancel the run. A second Ctrl+C ends the process, as usual."""
     interrupted = Event()
-
-    def cancel_run() -> None:
-        with suppress(UsageError):  # It may have ended meanwhile.
-            factory.cancel(started[0])
 
     def handle(number: int, _: object) -> None:
         interrupted.set()
         signal.signal(number, signal.SIG_DFL)
-        if started:
-            Thread(target=cancel_run).start()  # A handler may have interrupted a use of the store.
+        Thread(target=factory.cancel_going).start()  # A handler may have interrupted a use of the store.
 
     before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
