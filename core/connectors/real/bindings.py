@@ -1,0 +1,79 @@
+"""Gives a bound linked service its real storage or database, and leaves the others in the sandbox."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from copy import copy
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from rerail.core.connectors.bindings import Bindings
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.real.effects import End, ends_of
+from rerail.core.connectors.real.endpoints import Endpoint
+from rerail.core.connectors.targets import Kind, Service, kind_of
+from rerail.core.names import Names
+
+if TYPE_CHECKING:
+    from rerail.core.connectors.database import Database
+    from rerail.core.connectors.storage import Storage
+
+
+class RealBindings(Bindings):
+    """Nothing real can be changed through it, except through a copy made by `writing_to`."""
+
+    def __init__(
+        self,
+        endpoints: Mapping[str, Endpoint],
+        sandbox: Path,
+        fixtures: Path,
+        projects: Mapping[str, Path] | None = None,
+        services: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        super().__init__(sandbox, fixtures, projects, services)
+        self.endpoints = Names(endpoints)
+        self.written: frozenset[str] = frozenset()
+
+    def writing_to(self, services: Collection[str]) -> Self:
+        """For one activity, which is known to write to these. It shares the sandbox with this one."""
+        granted = copy(self)
+        granted.written = frozenset(name.lower() for name in services)
+        return granted
+
+    def serves(self, activity_type: str, input: Mapping[str, Any]) -> bool:
+        ends = [end for end in ends_of(activity_type, input) if not end.is_log]
+        if not any(end.service in self.endpoints for end in ends):
+            return super().serves(activity_type, input)
+        return all(end.service in self.endpoints or _has_stand_in(end) for end in ends)
+
+    def storage(self, service: Service) -> Storage:
+        if (endpoint := self._endpoint(service, "storage")) is None:
+            return super().storage(service)
+        from rerail.core.connectors.real.stores import open_storage
+
+        return open_storage(endpoint, service.get("type") or "", writable=self._may_write(endpoint))
+
+    def database(self, service: Service) -> Database:
+        if (endpoint := self._endpoint(service, "database")) is None:
+            return super().database(service)
+        from rerail.core.connectors.real.sql.database import RealDatabase
+
+        speaks_tsql = kind_of(service.get("type") or "SqlServer") == "database"
+        return RealDatabase(endpoint, writable=self._may_write(endpoint), speaks_tsql=speaks_tsql)
+
+    def _may_write(self, endpoint: Endpoint) -> bool:
+        return endpoint.settings.write and endpoint.name.lower() in self.written
+
+    def _endpoint(self, service: Service, kind: Kind) -> Endpoint | None:
+        endpoint = self.endpoints.get(str(service.get("referenceName")))
+        if endpoint and endpoint.kind != kind:
+            raise DataError(
+                "InvalidParameter",
+                f"The activity needs {kind} from '{endpoint.name}', "
+                f"but the profile binds that service to a {endpoint.scheme}:// url.",
+            )
+        return endpoint
+
+
+def _has_stand_in(end: End) -> bool:
+    return kind_of(end.type, end.dataset or "") is not None

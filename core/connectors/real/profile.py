@@ -1,0 +1,117 @@
+"""A profile in use: its real services, what each activity would do to them, and where that runs."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from rerail.core.connectors.real.bindings import RealBindings
+from rerail.core.connectors.real.effects import HTTP_ACTIVITIES, HTTP_SERVICES, changes_by_http, ends_of
+from rerail.core.connectors.real.endpoints import Endpoint
+from rerail.core.connectors.real.settings import ProfileSettings
+from rerail.core.errors import ActivityError, UsageError, did_you_mean
+
+
+class Work(Protocol):
+    @property
+    def input(self) -> dict[str, Any]: ...
+
+
+Job = TypeVar("Job", bound=Work)
+
+
+class Executor(Protocol[Job]):
+    def run(self, handler: Callable[[Job], Any], job: Job, services: RealBindings, *, portable: bool) -> Any:
+        """Calls the handler with those services. A `portable` job needs nothing of this machine."""
+
+    def close(self) -> None: ...
+
+
+class Effect(NamedTuple):
+    uses_sandbox: bool = False
+    written: tuple[str, ...] = ()
+    """The real services and hosts that it may change."""
+
+    @property
+    def writes_to(self) -> str | None:
+        return next(iter(self.written), None)
+
+
+def choose(name: str, profiles: Mapping[str, ProfileSettings]) -> ProfileSettings:
+    if name not in profiles:
+        raise UsageError(f"The configuration has no [profile.{name}].{did_you_mean(name, profiles)}")
+    return profiles[name]
+
+
+class ActiveProfile(Generic[Job]):
+    """Reads the environment, and raises `UsageError` if a variable or a library is missing.
+
+    It connects to nothing until an activity needs it. `is_run_api` says of a method and a URL whether
+    Rerail itself answers the call. The other arguments are those of `Bindings`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        settings: ProfileSettings,
+        executor: Executor[Job],
+        is_run_api: Callable[[str, str], bool],
+        sandbox: Path,
+        fixtures: Path,
+        projects: Mapping[str, Path] | None = None,
+        services: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        endpoints = {service: Endpoint.of(service, each) for service, each in settings.services.items()}
+        places = sorted(endpoint.identity for endpoint in endpoints.values())
+        self.name = name
+        self.settings = settings
+        self.allow = settings.allow
+        self.bindings = RealBindings(endpoints, sandbox, fixtures, projects, services)
+        self.identity = blake2b(json.dumps([name, places]).encode(), digest_size=16).digest()
+        self.secrets = [text for endpoint in endpoints.values() for text in endpoint.secrets() if text]
+        self._executor = executor
+        self._is_run_api = is_run_api
+
+    def effect(self, activity_type: str, settings: dict[str, Any]) -> Effect:
+        if activity_type in HTTP_ACTIVITIES:
+            return self._effect_of_call(activity_type, settings)
+        ends, bound = ends_of(activity_type, settings), self.bindings.endpoints
+        real = [end for end in ends if end.service in bound or end.type in HTTP_SERVICES]
+        return Effect(
+            uses_sandbox=any(end not in real and not end.is_log for end in ends),
+            written=tuple(end.service for end in real if end.writes),
+        )
+
+    def read_only_among(self, effect: Effect) -> str | None:
+        """Why the profile forbids the effect, as the end of a sentence, if it does."""
+        for endpoint in filter(None, map(self.bindings.endpoints.get, effect.written)):
+            if not endpoint.settings.write:
+                return (
+                    f"may write to '{endpoint.name}', which is read-only in the profile '{self.name}'. "
+                    "Set write = true for that service, or mock the activity."
+                )
+        return None
+
+    def dispatch(self, handler: Callable[[Job], Any], activity_type: str, job: Job) -> Any:
+        effect = self.effect(activity_type, job.input)
+        if reason := self.read_only_among(effect):
+            raise ActivityError("ReadOnlyService", f"The activity {reason}")
+        ends = ends_of(activity_type, job.input)
+        is_bound = bool(ends) and all(end.service in self.bindings.endpoints for end in ends)
+        portable = is_bound and not job.input.get("mockedRows")
+        return self._executor.run(handler, job, self.bindings.writing_to(effect.written), portable=portable)
+
+    def close(self) -> None:
+        self._executor.close()
+        self.bindings.close()
+
+    def _effect_of_call(self, activity_type: str, settings: dict[str, Any]) -> Effect:
+        method = "POST" if activity_type == "WebHook" else str(settings.get("method") or "").strip().upper()
+        url = str(settings.get("url") or "").strip()
+        if not changes_by_http(method) or (activity_type == "WebActivity" and self._is_run_api(method, url)):
+            return Effect()
+        host = re.sub(r"(?s)^\w+://([^/?#]*@)?|[/?#].*", "", url)
+        service = (settings.get("linkedService") or {}).get("referenceName")
+        return Effect(written=(host or str(service or "an HTTP host"),))

@@ -1,0 +1,1 @@
+"""Spreads data activities over the workers of a Dask cluster."""
