@@ -334,8 +334,7 @@ class Factory:
 
     @cached_property
     def _launcher(self) -> "Launcher":
-        from rerail.core.connectors.storage import Storage
-    from rerail.core.launcher import Launcher
+        from rerail.core.launcher import Launcher
 
         mocks = [mock.model_dump(mode="json", exclude_unset=True) for mock in self._mocks]
         return Launcher(
