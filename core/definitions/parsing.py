@@ -105,26 +105,16 @@ def parse_pipeline(name: str, resource: Fields, logical_id: str | None = None) -
 def parse_dataset(name: str, resource: Fields) -> Dataset:
     properties = resource.properties()
     return Dataset(
-        name=name,
-        raw=resource.raw,
-        place=resource.place,
-        type=properties.text("type", "A dataset"),
+        **_typed(name, resource, "A dataset"),
         parameters=_parameters(properties),
         linked_service=_linked_service_of(properties),
-        settings=_resource_settings(properties),
         columns=properties.raw.get("schema") or properties.raw.get("structure") or [],
     )
 
 
 def parse_linked_service(name: str, resource: Fields) -> LinkedService:
-    properties = resource.properties()
     return LinkedService(
-        name=name,
-        raw=resource.raw,
-        place=resource.place,
-        type=properties.text("type", "A linked service"),
-        parameters=_parameters(properties),
-        settings=_resource_settings(properties),
+        **_typed(name, resource, "A linked service"), parameters=_parameters(resource.properties())
     )
 
 
@@ -134,12 +124,8 @@ def parse_trigger(name: str, resource: Fields) -> Trigger:
     if properties.raw.get("pipeline"):
         targets.append(properties.object("pipeline"))
     return Trigger(
-        name=name,
-        raw=resource.raw,
-        place=resource.place,
-        type=properties.text("type", "A trigger"),
+        **_typed(name, resource, "A trigger"),
         state=properties.optional_text("runtimeState").capitalize() or "Stopped",
-        settings=_resource_settings(properties),
         pipelines=tuple(
             (
                 target.object("pipelineReference").text("referenceName", "A trigger's pipeline"),
@@ -167,11 +153,18 @@ def static_name(value: Any) -> str | None:
     return value if isinstance(value, str) and value and value[0] != "@" and "@{" not in value else None
 
 
-def _resource_settings(properties: Fields) -> Json:
+def _typed(name: str, resource: Fields, what: str) -> Json:
+    """The fields that datasets, linked services and triggers share."""
+    properties = resource.properties()
     # Files cut out of a template keep its `[variables('x')]` in place of the whole object.
-    if isinstance(properties.raw.get("typeProperties"), str):
-        return {}
-    return properties.object("typeProperties").raw
+    has_settings = not isinstance(properties.raw.get("typeProperties"), str)
+    return {
+        "name": name,
+        "raw": resource.raw,
+        "place": resource.place,
+        "type": properties.text("type", what),
+        "settings": properties.object("typeProperties").raw if has_settings else {},
+    }
 
 
 def _linked_service_of(owner: Fields) -> Json | None:
@@ -235,7 +228,7 @@ def _activities(owner: Fields, key: str) -> tuple[Activity, ...]:
 
 def _activity(fields: Fields, siblings: Names[None]) -> Activity:
     name = fields.raw["name"]
-    written_type = fields.text("type", f"Activity '{name}'")
+    written_type = fields.text("type", f"Activity '{name}'").strip()
     activity_type = KNOWN_TYPES.get(written_type, written_type)
     settings, bodies = _split(activity_type, fields.object("typeProperties"))
     policy = fields.object("policy").raw

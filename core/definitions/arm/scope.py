@@ -18,6 +18,7 @@ from rerail.core.names import Names
 MAX_COPIES = 800  # Azure's own limit.
 
 _STEP_COST = 128  # Every step counts against the size limit, so that it bounds time too.
+_JSON_COST = 4  # Arrays and objects take several times the memory of their text.
 _EMPTY: dict[str, Any] = {"object": {}, "secureobject": {}, "array": [], "bool": False, "int": 0}
 _KNOWN_ONLY_IN_AZURE = frozenset(
     {
@@ -56,7 +57,7 @@ class Tally:
     secrets: set[str] = field(default_factory=set)
 
     def spend(self, value: Any) -> None:
-        self.size += _STEP_COST + len(value if isinstance(value, str) else to_json(value))
+        self.size += _STEP_COST + (len(value) if isinstance(value, str) else _JSON_COST * len(to_json(value)))
         ensure_fits(self.size)
 
 
@@ -148,7 +149,7 @@ class Scope:
                 return {}
         return value
 
-    def _evaluate(self, node: Node) -> Any:
+    def _evaluate(self, node: Node, only_looked_into: bool = False) -> Any:
         if isinstance(node, str | int):
             return node
         before = len(self.tally.missing)
@@ -160,11 +161,13 @@ class Scope:
             if isinstance(node, Member):
                 raise TemplateError("it reads a property or index that does not exist") from None
             raise TemplateError(f"{node.function}() does not take these arguments") from None
-        self.tally.spend(value)
+        # Picking one item from a large variable, hundreds of times over, copies nothing.
+        shared = isinstance(node, Member) or node.function.lower() in ("parameters", "variables")
+        self.tally.spend("" if only_looked_into and shared else value)
         return value
 
     def _member(self, node: Member) -> Any:
-        return member(self._evaluate(node.owner), self._evaluate(node.key))
+        return member(self._evaluate(node.owner, only_looked_into=True), self._evaluate(node.key))
 
     def _call(self, call: Call) -> Any:
         name = call.function.lower()

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.checks.certainty import severity_if_absent
 from rerail.core.definitions.graph import Graph
 from rerail.core.definitions.models import Activity, Pipeline
 from rerail.core.definitions.parsing import static_name
@@ -19,10 +20,7 @@ from rerail.core.expressions import (
     Read,
     compile_expression,
     expressions_in,
-    walk,
 )
-from rerail.core.expressions.reads import reads_of
-from rerail.core.expressions.tree import Access, Call, Literal
 from rerail.core.names import Names
 
 SETTINGS = "typeProperties"
@@ -32,7 +30,6 @@ _EVALUATED_BESIDE_SETTINGS = (
     *("linkedService", "connectionSettings", "externalReferences", "sqlPool"),
 )
 _MOST_NAMES_SEARCHED = 50_000
-_SHORT_CIRCUITS = ("if", "and", "or", "coalesce")
 
 
 class Use(NamedTuple):
@@ -42,28 +39,8 @@ class Use(NamedTuple):
     keys: Keys
     expression: Expression
 
-    def severity(self, steps_after: int) -> Severity | None:
-        """How sure a failure is, if the property with that many steps after it does not exist."""
-        found: Severity | None = None
-        for node in walk(self.expression.tree):
-            if isinstance(node, Access) and self.read in reads_of(node):
-                fixed = next((n for n, step in enumerate(node.steps) if type(step.key) is not Literal), None)
-                if any(step.null_safe for step in node.steps[:fixed][::-1][steps_after:][:1]):
-                    continue
-                if not is_conditional(self.expression, node):
-                    return "error"
-                found = "warning"
-        return found
-
-
-def is_conditional(expression: Expression, part: Access | Call) -> bool:
-    """Whether the part lies in an argument that may never be evaluated."""
-    return any(
-        isinstance(node, Call)
-        and node.name.lower() in _SHORT_CIRCUITS
-        and node.arguments[0].span[1] <= part.span[0] < node.span[1]
-        for node in walk(expression.tree)
-    )
+    def severity(self, keys_after: int) -> Severity | None:
+        return severity_if_absent(self.expression, self.read, keys_after)
 
 
 class Dynamic:
@@ -164,6 +141,15 @@ class Outline:
         self.steps = [step for step in self.all_steps if step.active]
         """Azure does not validate inactive activities, so most rules look only at these."""
         self.named = Names((step.name, step) for step in self.all_steps)
+
+    @cached_property
+    def setters(self) -> dict[str, list[Step]]:
+        """The steps that change each variable, by its name in lower case."""
+        found: dict[str, list[Step]] = {}
+        for step in self.steps:
+            if step.variable:
+                found.setdefault(step.variable.lower(), []).append(step)
+        return found
 
     def problem(self, severity: Severity, code: str, message: str, *keys: str | int) -> Problem:
         return self.pipeline.place.at(*keys).problem(severity, code, message, self.pipeline.name)

@@ -63,21 +63,21 @@ def endless_until(step: Step) -> Iterator[Problem]:
             "does not stop an Until, so it repeats until its timeout. End the loop on the failure path too."
         )
         yield step.problem("warning", "until-spins-on-failure", message)
-    elif watched and not any((other.variable or "").lower() in watched for other in _alongside(step)):
+    elif watched and not _may_change_meanwhile(step, watched):
         message = (
             f"Nothing in the Until '{step.name}' changes its condition, so it runs once or until its timeout."
         )
         yield step.problem("warning", "until-never-changes", message, SETTINGS, "expression")
 
 
-def _alongside(loop: Step) -> Iterator[Step]:
-    """The steps that can run while the loop does."""
-    for other in loop.outline.steps:
-        before_or_after = other.body is loop.body and (
-            loop.body.precedes(other.name, loop.name) or loop.body.precedes(loop.name, other.name)
-        )
-        if not before_or_after:
-            yield other
+def _may_change_meanwhile(loop: Step, variables: set[str]) -> bool:
+    """Whether one is set inside the loop, or on a branch that runs beside it."""
+    setters = (step for name in variables for step in loop.outline.setters.get(name, ()))
+    precedes = loop.body.precedes
+    return any(
+        step.body is not loop.body or not (precedes(step.name, loop.name) or precedes(loop.name, step.name))
+        for step in setters
+    )
 
 
 def _ends_loop(step: Step, watched: set[str]) -> bool:

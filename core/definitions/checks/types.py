@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from rerail.core.definitions.checks.survey import SETTINGS, Outline, Step, is_conditional
+from rerail.core.definitions.checks.certainty import parts
+from rerail.core.definitions.checks.survey import SETTINGS, Outline, Step
 from rerail.core.definitions.problems import Problem, Severity
 from rerail.core.definitions.source import Keys
 from rerail.core.definitions.values import convert, parse_timespan
-from rerail.core.expressions import Read, type_name, walk
+from rerail.core.expressions import Read, type_name
 from rerail.core.expressions.reads import reads_of
 from rerail.core.expressions.tree import Access, Call, Interpolation, Literal, Node
 
@@ -136,12 +137,10 @@ def setting_types(step: Step) -> Iterator[Problem]:
 
 def function_arguments(step: Step) -> Iterator[Problem]:
     for keys, expression in step.expressions.items():
-        for node in walk(expression.tree) if _TYPED_CALL.search(expression.text) else ():
+        for node, conditional in parts(expression) if _TYPED_CALL.search(expression.text) else ():
             if isinstance(node, Call) and (finding := _misuse(node, step.outline)):
                 severity, code, message = finding
-                yield step.problem(
-                    "warning" if is_conditional(expression, node) else severity, code, message, *keys
-                )
+                yield step.problem("warning" if conditional else severity, code, message, *keys)
 
 
 def _misuse(call: Call, outline: Outline) -> tuple[Severity, str, str] | None:
