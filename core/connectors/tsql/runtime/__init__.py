@@ -1,0 +1,1 @@
+"""Running statements: the file, transactions, variables, control flow and schema changes."""

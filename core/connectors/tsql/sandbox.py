@@ -1,0 +1,64 @@
+"""The stand-in for a database of the SQL Server family: T-SQL on an embedded DuckDB file."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from rerail.core.connectors.tsql.catalog import Catalog, LoadProblem
+from rerail.core.connectors.tsql.runtime.connection import Connection
+from rerail.core.connectors.tsql.runtime.file import DatabaseFile, User
+from rerail.core.connectors.tsql.session import SandboxSession
+
+
+def _never() -> bool:
+    return False
+
+
+class SandboxDatabase:
+    def __init__(
+        self,
+        file: Path,
+        seeds: Sequence[Path] = (),
+        now: Callable[[], datetime] | None = None,
+        name: str | None = None,
+    ) -> None:
+        """`seeds` are folders that fill the file when it is first used. `name` is what DB_NAME() gives."""
+        self._seeds = seeds
+        self._now = now
+        self._empty = Catalog(
+            name or file.stem, fixtures=str(seeds[0]) if seeds else "the service's folder in fixtures"
+        )
+        self._file = DatabaseFile(file, self._empty, self._seed if seeds else None)
+
+    @contextmanager
+    def session(
+        self, cancelled: Callable[[], bool] = _never, now: Callable[[], datetime] | None = None
+    ) -> Iterator[SandboxSession]:
+        with closing(SandboxSession(Connection(self._file, cancelled), now or self._now)) as session:
+            yield session
+
+    @property
+    def load_problems(self) -> Sequence[LoadProblem]:
+        """What could not be loaded from the seeds. Asking loads them, if nothing has yet."""
+        with closing(Connection(self._file, _never)) as connection:
+            return connection.catalog.problems
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _seed(self, user: User) -> None:
+        """Fills a file of another name, so that a crash or a cancel never leaves half a database."""
+        from rerail.core.connectors.tsql.seeding import load
+
+        path = self._file.path
+        with tempfile.TemporaryDirectory(prefix="seeding-", dir=path.parent) as folder:
+            with closing(DatabaseFile(Path(folder, path.name), self._empty)) as draft:
+                connection = Connection(draft, user.cancelled)
+                with closing(SandboxSession(connection, self._now)) as session:
+                    for problem in load(session, connection, self._seeds):
+                        connection.record_problem(problem)
+                    connection.cursor.execute("CHECKPOINT")
+            path.with_name(f"{path.name}.wal").unlink(missing_ok=True)  # the log of a file that was deleted
+            draft.path.replace(path)

@@ -1,0 +1,102 @@
+"""FOR JSON and FOR XML, which make one text of all rows."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from sqlglot import exp
+
+from rerail.core.connectors.database import UnsupportedSqlError
+from rerail.core.connectors.tsql import types
+from rerail.core.connectors.tsql.errors import CompileError
+from rerail.core.connectors.tsql.syntax.trees import Node, describe
+from rerail.core.connectors.tsql.translation.conversion import convert
+from rerail.core.connectors.tsql.translation.functions import json
+from rerail.core.connectors.tsql.translation.scope import Field, Relation, Translation, aliased, projection
+from rerail.core.connectors.tsql.translation.values import Value, quote, string
+
+_COLUMN = "{}_F52E2B61-18A1-11d1-B105-00805F49916B"
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#x0D;"}
+
+Member = tuple[list[str], str]  # the path of a column, and SQL for its JSON
+
+
+def document(query: Node, rows: Relation, translation: Translation) -> Relation:
+    """`rows` has a last column that gives their order."""
+    clause = query.args["for_"]
+    options = {
+        option.this.name.upper(): option.this.text("expression")
+        if isinstance(option.this, exp.XMLKeyValueOption)
+        else None
+        for option in clause.expressions
+    }
+    source = aliased(rows, translation)
+    *fields, position = source.sources[0].fields
+    build = _json if clause.text("kind").upper() == "JSON" else _xml
+    row, separator, before, after = build(query, options, fields)
+    text = f"({quote(before)} || string_agg({row}, {quote(separator)} ORDER BY {position.value.sql}) || {quote(after)})"
+    name = _COLUMN.format(clause.text("kind").upper())
+    return projection([Field(name, Value(text, types.TEXT))], f"FROM {source.sql} HAVING count(*) > 0")
+
+
+def _is_json(column: Node) -> bool:
+    """What a nested FOR JSON or JSON_QUERY gives is embedded, not quoted."""
+    column = column.unalias()
+    if isinstance(column, exp.Subquery):
+        clause = column.unnest().args.get("for_")
+        return bool(clause) and "JSON" in describe(clause) and "WITHOUT" not in describe(clause).upper()
+    return isinstance(column, exp.Anonymous) and column.name.upper() == "JSON_QUERY"
+
+
+def _json(query: Node, options: dict[str, str | None], fields: Sequence[Field]) -> tuple[str, str, str, str]:
+    if "AUTO" in options and query.args.get("joins"):
+        raise UnsupportedSqlError("FOR JSON AUTO over a join")
+    if not all(each.name for each in fields):
+        raise CompileError(
+            13605, "Column expressions without names cannot be formatted as JSON text using FOR JSON clause."
+        )
+    embedded = {column.alias for column in query.expressions if _is_json(column)}
+    members = [
+        (
+            [each.name] if "AUTO" in options else each.name.split("."),
+            each.value.sql if each.name in embedded else json.encoded(each.value),
+        )
+        for each in fields
+    ]
+    before, after = ("", "") if "WITHOUT_ARRAY_WRAPPER" in options else "[]"
+    if "ROOT" in options:
+        before, after = f'{{"{options["ROOT"] or "root"}":{before}', after + "}"
+    return _object(members, "INCLUDE_NULL_VALUES" in options), ",", before, after
+
+
+def _object(members: Sequence[Member], with_nulls: bool) -> str:
+    pairs = []
+    for name, group in groupby(members, lambda member: member[0][0]):
+        inner = [(path[1:], sql) for path, sql in group]
+        if len(inner) == 1 and not inner[0][0]:
+            content = f"coalesce({inner[0][1]}, 'null')" if with_nulls else inner[0][1]
+        elif all(path for path, _ in inner):
+            content = f"nullif({_object(inner, with_nulls)}, '{{}}')"
+        else:
+            raise CompileError(
+                13601, f"Property '{name}' cannot be generated in JSON output due to a conflict."
+            )
+        pairs.append(f"{json.encoded(string(name))} || ':' || {content}")
+    return f"('{{' || concat_ws(',', {', '.join(pairs)}) || '}}')"
+
+
+def _xml(query: Node, options: dict[str, str | None], fields: Sequence[Field]) -> tuple[str, str, str, str]:
+    """Only the form that joins strings: PATH('') of unnamed columns."""
+    names = {each.name.lower() for each in fields}
+    if options.get("PATH") != "" or options.keys() - {"PATH", "TYPE"} or names - {"", "text()", "*"}:
+        raise UnsupportedSqlError("FOR XML other than PATH('') of unnamed columns")
+    if any(each.value.type.family in ("float", "binary") or each.value.type.is_money for each in fields):
+        raise UnsupportedSqlError("FOR XML of floats, money or bytes")
+    texts = [
+        convert(each.value, types.TEXT, 126 if each.value.type.family == "moment" else None)
+        for each in fields
+    ]
+    row = f"concat({', '.join(text.sql for text in texts)})"
+    if "TYPE" not in options:
+        for character, entity in _ENTITIES.items():
+            row = f"replace({row}, {quote(character)}, {quote(entity)})"
+    return row, "", "", ""

@@ -1,0 +1,1 @@
+"""Built-in functions by family. Each module has a table, `FUNCTIONS`."""
