@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from threading import Event, RLock
@@ -16,13 +17,13 @@ from rerail.core.definitions import checks
 from rerail.core.definitions.catalog import Definitions
 from rerail.core.definitions.loading import find_root, load
 from rerail.core.definitions.problems import DefinitionError, Problem
-from rerail.core.engine.programs import Programs
 from rerail.core.engine.request import RunRequest
 from rerail.core.engine.runner import Runner
 from rerail.core.engine.session import Workshop
-from rerail.core.errors import UsageError, did_you_mean
+from rerail.core.errors import UsageError
 from rerail.core.inspection import RecordedScope
 from rerail.core.service.routes import Routes
+from rerail.core.snapshot import Snapshot
 from rerail.store.events import CancelRequested
 from rerail.store.history import RunSummary
 from rerail.store.log import Log
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from rerail.core.connectors.database import Result
     from rerail.core.connectors.storage import Storage
     from rerail.core.launcher import Launcher
+    from rerail.core.survey import ServiceUse
 
 __all__ = ["Factory", "Mock", "RunRequest"]
 
@@ -62,8 +64,7 @@ class Factory:
         self._config_file = Path(config).absolute() if config else None
         self._state = Path(state).absolute() if state else None
         self._mocks = [Mock.model_validate(mock) for mock in mocks]
-        self._loaded: tuple[Config, Programs] | None = None
-        self._services: Bindings | None = None
+        self._loaded: Snapshot | None = None
         self._is_fixed = False
         self._runners: list[Runner] = []
         self._turn = RLock()
@@ -81,15 +82,14 @@ class Factory:
         for runner in runners:
             runner.wait()
         opened = (vars(self).pop(name, None) for name in ("_launcher", "log"))
-        for resource in filter(None, (self._services, *opened)):
+        for resource in filter(None, (self._loaded, *opened)):
             resource.close()
 
     def isolated(self, state: Path, mocks: Sequence[Mock] = (), config: Config | None = None) -> "Factory":
         """The definitions as they are loaded now, with a sandbox of their own, and runs kept in memory."""
         other = Factory(self.path, state=state)
-        config = config or self.config
-        programs = Programs(self.definitions, [*mocks, *self._mocks, *config.mock])
-        other.root, other.log, other._loaded, other._is_fixed = self.root, Log(None), (config, programs), True
+        other.root, other.log, other._is_fixed = self.root, Log(None), True
+        other._loaded = Snapshot(self.definitions, config or self.config, [*mocks, *self._mocks], state)
         return other
 
     # Definitions
@@ -109,12 +109,12 @@ class Factory:
 
     @property
     def config(self) -> Config:
-        return (self._loaded or self._load())[0]
+        return self._snapshot.config
 
     @property
     def definitions(self) -> Definitions:
         """The files as they stood at the last `reload`. Starting a run reloads them."""
-        return (self._loaded or self._load())[1].definitions
+        return self._snapshot.definitions
 
     def reload(self) -> None:
         """Reads what has changed. If rerail.toml is broken this raises, and what was loaded stays."""
@@ -124,8 +124,14 @@ class Factory:
         """Gives the files that have changed, at each save, until `stop` is set. It does not reload."""
         from rerail.core.definitions.watcher import watch
 
-        mock_files = self._loaded[0].files if self._loaded else []
+        mock_files = self._loaded.config.files if self._loaded else []
         return watch(self.root, [self.config_file, *mock_files], stop, self.state)
+
+    def survey(self) -> "list[ServiceUse]":
+        """What would be sandboxed, mocked or real."""
+        from rerail.core.survey import survey
+
+        return survey(self.definitions, self.config, self.profile)
 
     def check(self) -> list[Problem]:
         """Everything that is wrong with the definitions and the configuration, or looks wrong."""
@@ -274,63 +280,57 @@ class Factory:
 
     def services(self) -> "Bindings":
         """The stand-ins for the linked services."""
-        with self._turn:
-            if self._services is None:
-                from rerail.core.connectors.bindings import Bindings
-
-                config, known = self.config, self.definitions.linked_services
-                services = {
-                    name: {"type": each.type, "typeProperties": each.settings} for name, each in known.items()
-                }
-                self._services = Bindings(
-                    self.state / "sandbox", config.fixtures, config.sql_projects, services
-                )
-            return self._services
+        return self._snapshot.sandbox()
 
     def sql(self, service: str, query: str, max_rows: int | None = None) -> "Result":
         """Runs T-SQL on the sandbox database of a linked service."""
-        return self.services().query(self._service(service), query, max_rows)
+        return self.services().query(self._snapshot.service(service), query, max_rows)
 
     def storage(self, service: str) -> "Storage":
         """The sandbox storage of a linked service."""
-        return self.services().storage(self._service(service))
+        return self.services().storage(self._snapshot.service(service))
 
     def reset(self, service: str | None = None) -> None:
         """Returns one service's sandbox, or all of them, to what the fixtures hold."""
-        self.services().reset(self._service(service)["referenceName"] if service else None)
+        self.services().reset(self._snapshot.service(service)["referenceName"] if service else None)
 
-    def _service(self, name: str) -> dict[str, Any]:
-        known = self.definitions.linked_services
-        if service := known.get(name):
-            return {"referenceName": service.name, "type": service.type, "typeProperties": service.settings}
-        if not self.services().fixture(name).is_dir():
-            raise UsageError(f"There is no linked service '{name}'.{did_you_mean(name, known)}")
-        return {"referenceName": name, "type": "", "typeProperties": {}}
+    @property
+    def _snapshot(self) -> Snapshot:
+        return self._loaded or self._load()
 
-    def _load(self) -> tuple[Config, Programs]:
+    def _load(self) -> Snapshot:
         with self._turn:
-            if self._loaded and self._is_fixed:
-                return self._loaded
+            old = self._loaded
+            if old and self._is_fixed:
+                return old
             config = load_config(self.root, self._config_file)
-            old_config, old = self._loaded or (None, None)
             definitions = load(self.path, config.template, old.definitions if old else None)
-            if (
-                self._loaded is None
-                or old is None
-                or old_config is None
-                or not (config.is_same_as(old_config) and definitions.sources == old.definitions.sources)
-            ):
-                self._loaded = config, Programs(definitions, [*self._mocks, *config.mock])
-                self._services = None
+            if old and old.is_of(definitions, config):
+                return old
+            if old and not self.going():
+                old.close()
+            self._loaded = Snapshot(definitions, config, self._mocks, self.state)
             return self._loaded
 
     def _prepare(self, request: RunRequest) -> tuple[Workshop, RunRequest, RunTree | None]:
-        config, programs = self._load()
+        snapshot, routes = self._load(), Routes(self)
         earlier = self.get(request.rerun_of) if request.rerun_of else None
-        request = requests.complete(request, programs, earlier)
+        request = requests.complete(request, snapshot.programs, earlier)
         for breakpoint in request.breakpoints:
             check_breakpoint(breakpoint)
-        return Workshop(programs, config, self.log, self.services, Routes(self)), request, earlier
+        workshop = Workshop(snapshot.programs, snapshot.config, self.log, snapshot.sandbox, routes)
+        if self.profile is None:
+            return workshop, request, earlier
+        if request.has_virtual_clock:
+            raise UsageError(
+                "The virtual clock (--fast, --dry-run) is refused under a profile, "
+                "where a time from the future could become a real watermark."
+            )
+        from rerail.core.preflight import refuse_unsafe
+
+        profile = snapshot.profile(self.profile, routes)
+        refuse_unsafe(snapshot.programs, request.pipeline, profile)
+        return replace(workshop, services=lambda: profile.bindings, profile=profile), request, earlier
 
     @cached_property
     def _launcher(self) -> "Launcher":

@@ -16,11 +16,19 @@ from rerail.core.errors import UsageError
 from rerail.core.expressions import ExpressionError, StaticScope, compile_expression
 from rerail.core.factory import Factory
 from rerail.core.inspection import RecordedScope
-from rerail.core.survey import ServiceUse, survey
+from rerail.core.survey import ServiceUse
 from rerail.store.values import dump
 from rerail.tui import words
 from rerail.tui.cli import printing
-from rerail.tui.cli.options import HERE, AsJson, ConfigFile, FactoryPath, StateFolder, read_json_object
+from rerail.tui.cli.options import (
+    HERE,
+    AsJson,
+    ConfigFile,
+    FactoryPath,
+    Profile,
+    StateFolder,
+    read_json_object,
+)
 
 
 def check(
@@ -28,20 +36,21 @@ def check(
         bool, Option("--github", envvar="GITHUB_ACTIONS", help="Print problems as GitHub annotations.")
     ] = False,
     strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
+    profile: Profile = None,
     path: FactoryPath = HERE,
     config: ConfigFile = None,
     state: StateFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Find what cannot run, what Azure would reject, and common traps."""
-    with Factory(path, config=config, state=state) as factory:
+    with Factory(path, config=config, state=state, profile=profile) as factory:
         problems = factory.check()
         pipelines: list[str] = []
         services: list[ServiceUse] = []
         with suppress(DefinitionError):  # A broken rerail.toml, which is among the problems.
             pipelines, services = (
                 list(factory.definitions.pipelines),
-                survey(factory.definitions, factory.config),
+                factory.survey(),
             )
     if as_json:
         found = [problem.model_dump() for problem in problems]
@@ -139,7 +148,10 @@ def _totals(pipelines: int, problems: list[Problem], services: list[ServiceUse])
     if problems:
         yield ""
     if services:
-        rows = ((words.one_line(each.name), words.one_line(each.type), each.mode) for each in services)
+        rows = (
+            (words.one_line(each.name), words.one_line(each.type), each.mode + ", writable" * each.writable)
+            for each in services
+        )
         yield from (*printing.table(("Service or activity", "Type", "Would be"), rows), "")
     errors = sum(problem.severity == "error" for problem in problems)
     counts = words.count(errors, "error"), words.count(len(problems) - errors, "warning")
