@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import shutil
 import threading
-import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rerail.core.connectors.sandbox import Sandbox, StandIn
 from rerail.core.connectors.targets import (
     FLAT_STORES,
     Kind,
@@ -20,6 +17,7 @@ from rerail.core.connectors.targets import (
     service_of,
     target_of,
 )
+from rerail.core.errors import UsageError
 from rerail.core.names import Names
 
 if TYPE_CHECKING:
@@ -30,15 +28,14 @@ if TYPE_CHECKING:
 
 __all__ = ["Bindings", "kind_of"]
 
+_NO_SEPARATORS = str.maketrans("/\\:.\0", "_____")
+
 
 class Bindings:
     """The sandbox of one factory. Any number of threads and processes can use it at once.
 
     `projects` replaces a service's fixture folder with another. `services` holds every linked service as it
     is defined, so that the fixtures of all that name one target seed it.
-
-    In the folder `sandbox`, `storage/<target>/` and `database/<target>.duckdb` are the stand-ins, and
-    `seeded/<kind>/<target>` lists the services whose fixtures each has received.
     """
 
     kind_of = staticmethod(kind_of)
@@ -50,12 +47,13 @@ class Bindings:
         projects: Mapping[str, Path] | None = None,
         services: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
-        self._sandbox = sandbox.resolve()
+        self._sandbox = Sandbox(sandbox)
         self._fixtures = fixtures
         self._projects = Names(projects or {})
         self._services = services or {}
-        self._databases: dict[str, SandboxDatabase] = {}
-        self._lock = threading.RLock()
+        self._databases: dict[Path, SandboxDatabase] = {}
+        self._problems: dict[Path, list[str]] = {}
+        self._lock = threading.Lock()
 
     def serves(self, activity_type: str, input: Mapping[str, Any]) -> bool:
         """Whether every end of a data activity has a stand-in. Mocked rows stand in for a source."""
@@ -67,26 +65,32 @@ class Bindings:
         return all(dataset_kind(end) for end in ends if end)
 
     def storage(self, service: Service) -> Storage:
-        target = target_of(service)
-        storage = self._storage(target, service)
-        if self._is_new_to("storage", target, service):
-            with self._exclusive():
-                self._seed_storage(storage, target, _name(service))
-        return storage
+        return self._storage(self._stand_in("storage", service), service)
 
     def database(self, service: Service) -> Database:
-        target = target_of(service)
-        if self._is_new_to("database", target, service):
-            with self._exclusive():
-                names = self._seeded("database", target) or self._sharing("database", target)
-                self._record("database", target, [*names, _name(service)])
-        return self._database(target)
+        return self._database(self._stand_in("database", service))
 
-    def query(self, service: Service, sql: str, max_rows: int | None = None) -> Result:
-        """Runs a batch. Given no parameters, a service that has used just one database means that one."""
-        used = [target for kind, target in self._stand_ins(_name(service)) if kind == "database"]
-        chosen_at_run_time = len(used) == 1 and not service.get("parameters")
-        database = self._database(used[0]) if chosen_at_run_time else self.database(service)
+    def load_problems(self, service: Service) -> list[str]:
+        """What could not be loaded from the fixtures into a service's database."""
+        stand_in = self._stand_in("database", service)
+        if (file := self._sandbox.path(stand_in)) not in self._problems:
+            self._problems[file] = list(map(str, self._database(stand_in).load_problems))
+        return self._problems[file]
+
+    def query(self, service: Service, sql: str, max_rows: int | None = None, target: str = "") -> Result:
+        """Runs a batch. A service whose parameters choose its database means one that a run has used.
+
+        If there are several, `target` is a part of the name of one.
+        """
+        own = target_of(service)
+        used = [each for each in self._sandbox.stand_ins(_name(service)) if each.kind == "database"]
+        is_open = not service.get("type") or "linkedservice()" in str(service.get("typeProperties")).lower()
+        resolved = [each for each in used if each.target != own] if is_open else []
+        chosen = [each for each in resolved or used if target.lower() in each.target]
+        if (resolved or target) and len(chosen) != 1:
+            targets = ", ".join(each.target for each in resolved or used) or "none yet"
+            raise UsageError(f"Say which database of '{_name(service)}' is meant. It has used: {targets}.")
+        database = self._database(chosen[0]) if resolved or target else self.database(service)
         with database.session() as session:
             return session.execute(sql, max_rows=max_rows)
 
@@ -99,119 +103,63 @@ class Bindings:
 
     def epoch(self) -> str:
         """Changes whenever the sandbox starts over, by a reset or because its folder was deleted."""
-        file = self._sandbox / "epoch"
-        if not file.exists():
-            with self._exclusive():
-                if not file.exists():
-                    _replace(file, uuid.uuid4().hex)
-        return file.read_text(encoding="utf-8")
+        return self._sandbox.epoch()
 
     def reset(self, service_name: str | None = None) -> None:
         """Returns one service's stand-ins, or all, to what the fixtures hold."""
-        with self._exclusive():
-            _replace(self._sandbox / "epoch", uuid.uuid4().hex)
-            for kind, target in self._stand_ins(service_name):
-                names = self._seeded(kind, target)
-                if kind == "database":
-                    self._database(target).reset()
-                    del self._databases[target]
-                self._marker(kind, target).unlink()
-                if kind == "storage":
-                    self._discard(self._sandbox / "storage" / target)
-                    for name in names:
-                        self._seed_storage(self._storage(target, {"referenceName": name}), target, name)
+        self.close()
+        with self._sandbox.exclusive():
+            self._sandbox.begin_epoch()
+            for old in self._sandbox.stand_ins(service_name):
+                self._sandbox.discard(old)
+                self._seed(StandIn(old.kind, old.target), old.services)
 
     def close(self) -> None:
         with self._lock:
-            while self._databases:
-                self._databases.popitem()[1].close()
+            for database in self._databases.values():
+                database.close()
 
-    def _storage(self, target: str, service: Service) -> SandboxStorage:
-        from rerail.core.connectors.sandbox_storage import SandboxStorage
+    def _stand_in(self, kind: Kind, service: Service) -> StandIn:
+        name, target = _name(service), target_of(service)
+        if name in (stand_in := self._sandbox.stand_in(kind, target)).services:
+            return stand_in
+        with self._sandbox.exclusive():
+            return self._seed(self._sandbox.stand_in(kind, target), [name])
 
-        root, staging = self._sandbox / "storage" / target, self._sandbox / "staging"
-        return SandboxStorage(
-            root, staging, self.fixture(_name(service)), flat=service.get("type") in FLAT_STORES
-        )
-
-    def _seed_storage(self, storage: SandboxStorage, target: str, service_name: str) -> None:
-        seeded = self._seeded("storage", target)
-        names = dict.fromkeys([*self._sharing("storage", target), service_name])
-        for name in names:
-            if name not in seeded:
-                storage.seed(self.fixture(name), overwrite=not seeded)
-        self._record("storage", target, [*seeded, *names])
-
-    def _database(self, target: str) -> SandboxDatabase:
-        from rerail.core.connectors.tsql.sandbox import SandboxDatabase
-
-        with self._lock:
-            if target not in self._databases:
-                seeds = dict.fromkeys(self.fixture(name) for name in self._seeded("database", target))
-                file = self._sandbox / "database" / f"{target}.duckdb"
-                self._databases[target] = SandboxDatabase(file, list(seeds))
-            return self._databases[target]
-
-    def _sharing(self, kind: Kind, target: str) -> list[str]:
-        """The services whose definitions name a target outright."""
-        return [
+    def _seed(self, stand_in: StandIn, names: list[str]) -> StandIn:
+        """Adds services, and all that are defined with the same target. A database seeds itself later."""
+        sharing = (
             name
             for name, service in sorted(self._services.items())
-            if kind_of(service.get("type") or "") == kind
-            and target_of({**service, "referenceName": name, "parameters": {}}) == target
-        ]
+            if kind_of(service.get("type") or "") == stand_in.kind
+            and target_of({**service, "referenceName": name}) == stand_in.target
+        )
+        new = [name for name in dict.fromkeys([*names, *sharing]) if name not in stand_in.services]
+        if stand_in.kind == "storage":
+            for name in sorted(new):
+                self._storage(stand_in, {"referenceName": name}).seed(overwrite=not stand_in.services)
+        return self._sandbox.add_services(stand_in, new)
 
-    def _stand_ins(self, service_name: str | None) -> list[tuple[Kind, str]]:
-        kinds: tuple[Kind, ...] = ("storage", "database")
-        return [
-            (kind, marker.stem)
-            for kind in kinds
-            for marker in sorted((self._sandbox / "seeded" / kind).glob("*.json"))
-            if service_name is None or service_name.lower() in map(str.lower, self._seeded(kind, marker.stem))
-        ]
+    def _storage(self, stand_in: StandIn, service: Service) -> SandboxStorage:
+        from rerail.core.connectors.sandbox_storage import SandboxStorage
 
-    def _is_new_to(self, kind: Kind, target: str, service: Service) -> bool:
-        return _name(service) not in self._seeded(kind, target)
+        return SandboxStorage(
+            self._sandbox.path(stand_in),
+            self._sandbox.staging,
+            lambda: self.fixture(_name(service)),
+            flat=service.get("type") in FLAT_STORES,
+        )
 
-    def _marker(self, kind: Kind, target: str) -> Path:
-        return self._sandbox.joinpath("seeded", kind, f"{target}.json")
+    def _database(self, stand_in: StandIn) -> SandboxDatabase:
+        from rerail.core.connectors.tsql.sandbox import SandboxDatabase
 
-    def _seeded(self, kind: Kind, target: str) -> list[str]:
-        try:
-            return list(json.loads(self._marker(kind, target).read_bytes()))
-        except FileNotFoundError:
-            return []
-
-    def _record(self, kind: Kind, target: str, names: list[str]) -> None:
-        _replace(self._marker(kind, target), json.dumps(list(dict.fromkeys(names))))
-
-    def _discard(self, folder: Path) -> None:
-        """Moves the folder aside first, so that a run that is using it never sees half of it."""
-        trash = self._sandbox / "trash"
-        trash.mkdir(exist_ok=True)
-        if folder.exists():
-            folder.rename(trash / uuid.uuid4().hex)
-        shutil.rmtree(trash, ignore_errors=True)
-
-    @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        from filelock import FileLock
-
-        self._sandbox.mkdir(parents=True, exist_ok=True)
-        with self._lock, FileLock(self._sandbox / "lock"):
-            yield
-
-
-_NO_SEPARATORS = str.maketrans("/\\:.\0", "_____")
+        file = self._sandbox.path(stand_in)
+        with self._lock:
+            if file not in self._databases:
+                seeds = list(dict.fromkeys(map(self.fixture, stand_in.services)))
+                self._databases[file] = SandboxDatabase(file, seeds, name=stand_in.target.rpartition("+")[2])
+            return self._databases[file]
 
 
 def _name(service: Service) -> str:
     return str(service.get("referenceName") or "unnamed")
-
-
-def _replace(file: Path, text: str) -> None:
-    """Readers take no lock, so they must see the old text or the new."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    temporary = file.with_suffix(".new")
-    temporary.write_text(text, encoding="utf-8")
-    temporary.replace(file)

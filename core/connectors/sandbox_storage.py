@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rerail.core.connectors.storage import LocalStorage
@@ -13,21 +13,22 @@ _NOT_DATA = {".gitkeep", ".DS_Store", "Thumbs.db"}
 class SandboxStorage(LocalStorage):
     """Unfinished files wait in `staging`, so that even a killed run leaves none among the data."""
 
-    def __init__(self, root: Path, staging: Path, fixture: Path, *, flat: bool) -> None:
+    def __init__(self, root: Path, staging: Path, fixture: Callable[[], Path], *, flat: bool) -> None:
         super().__init__(root, writable=True, flat=flat)
         self._staging = staging
         self._fixture = fixture
 
     def advice(self, path: str) -> str:
-        fixture = self._fixture / path
+        fixture = self._fixture() / path
         if fixture.is_symlink():
             return f" The fixture {fixture} is a link, and links are not copied into the sandbox."
         if fixture.exists():
             return f" The fixture {fixture} exists: `rerail reset` copies it into the sandbox again."
         return f" To supply it, add the fixture {fixture} and run `rerail reset`."
 
-    def seed(self, fixture: Path, *, overwrite: bool) -> None:
-        """Copies a tree of files in, keeping the times that modified-time filters look at."""
+    def seed(self, *, overwrite: bool) -> None:
+        """Copies the fixture in, keeping the times that modified-time filters look at."""
+        fixture = self._fixture()
         Path(self.locate("")).mkdir(parents=True, exist_ok=True)
         for source in _tree(fixture):
             target = Path(self.locate(source.relative_to(fixture).as_posix()))

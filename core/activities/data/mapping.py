@@ -139,13 +139,14 @@ def _converted(
     """The column in the sink's type, and whether it is text that spells out numbers or dates."""
     declared = source.type if values.type == pa.string() and source.type is not None else values.type
     wanted = declared if sink.type is None else sink.type
+    reading = source.rules
     if declared == pa.string():  # the text is read straight into the sink's type
-        declared = wanted
+        declared, reading = wanted, source.rules.or_else(sink.rules)
     if wanted == ANY_DECIMAL and as_text:
-        return decimals_as_text(source.name, values, source.rules, sink.rules, faults), True
+        return decimals_as_text(source.name, values, reading, sink.rules, faults), True
     if declared == ANY_DECIMAL and wanted == pa.string():
-        return decimals_as_text(source.name, values, source.rules, sink.rules, faults), False
-    values = convert(source.name, values, declared, source.rules.or_else(sink.rules), faults)
+        return decimals_as_text(source.name, values, reading, sink.rules, faults), False
+    values = convert(source.name, values, declared, reading, faults)
     if wanted != declared:
         values = convert(source.name, values, wanted, sink.rules, faults)
     is_formatted_date = shape == "documents" and pa.types.is_temporal(wanted)

@@ -23,8 +23,14 @@ def session_on(job: Job, holder: Mapping[str, Any]) -> Iterator[Session]:
     """A session on the database of a dataset, or of the activity's own input."""
     if not holder.get("linkedService"):
         raise DataError("InvalidParameter", "No linked service is named.")
-    with job.services.database(service_of(holder)).session(job.cancelled, lambda: job.now) as session:
+    service = service_of(holder)
+    with job.services.database(service).session(job.cancelled, lambda: job.now) as session:
         yield session
+    if problems := job.services.load_problems(service):
+        others = f" {len(problems) - 1} more could not be loaded either." if problems[1:] else ""
+        job.notice(
+            "fixture-not-loaded", f"Part of {service['referenceName']} is missing. {problems[0]}{others}"
+        )
 
 
 def table_of(dataset: Mapping[str, Any]) -> Table:

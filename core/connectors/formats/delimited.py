@@ -54,7 +54,7 @@ class Delimited:
         cells = [
             self._cells(field, column) for field, column in zip(batch.schema, batch.columns, strict=True)
         ]
-        nulls = pc.JoinOptions("replace", self.null)
+        nulls = pc.JoinOptions(null_handling="replace", null_replacement=self.null)
         rows = pc.binary_join_element_wise(*cells, _text(self.dialect.delimiter), options=nulls)
         lines = pc.binary_join_element_wise(rows, _text(""), _text(self.dialect.row_delimiter or "\r\n"))
         _, offsets, data = lines.buffers()

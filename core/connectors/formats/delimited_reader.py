@@ -110,7 +110,7 @@ class DelimitedReader:
                 pa.py_buffer(f"{block}\n{_LAST_ROW}".encode()),
                 csv.ReadOptions(column_names=self._names, use_threads=False, block_size=2**30),
                 csv.ParseOptions(
-                    dialect.delimiter,
+                    delimiter=dialect.delimiter,
                     quote_char=dialect.quote or False,
                     newlines_in_values=True,
                     pad_short_rows=True,

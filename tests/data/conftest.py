@@ -1,0 +1,7 @@
+import pytest
+from data.builders import Lab
+
+
+@pytest.fixture
+def lab(make):
+    return Lab(make)
