@@ -29,8 +29,7 @@ _VOLATILE = (
 _READ = r"(?i)\b(variables|activity|parameters)\s*(?:\(\s*'([^']*)|\??\.\s*(\w+)|\[\s*'([^']*))|\b(item)\s*\("
 GUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
 _TOKEN = rf"(?i)({GUID}|\d+(?:[-:./T ](?!{GUID})\d+)*)"
-_SHORTEST_TELLINGGUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
-_TOKEN = rf"(?i)({GUID}|\d+(?:[-:./T ](?!{GUID})\d+)*)"
+_SHORTEST_TELLING_TOKEN = 6
 _RUN_ID_DIGITS = 20
 """The ids of a run's activities share this many digits with the run's own."""
 
