@@ -63,8 +63,10 @@ class Snapshot:
         return {"referenceName": name, "type": "", "typeProperties": {}}
 
     def close(self) -> None:
-        for opened in filter(None, (self._sandbox, self._profile)):
-            opened.close()
+        if self._sandbox:
+            self._sandbox.close()
+        if self._profile:
+            self._profile.close()
 
     def _sandbox_settings(self) -> tuple[Path, Path, dict[str, Path], dict[str, dict[str, Any]]]:
         services = {name: self.service(name) for name in self.definitions.linked_services}

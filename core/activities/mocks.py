@@ -72,6 +72,10 @@ class Mock(Table):
             self._outputs  # noqa: B018 - read now, so that a bad file is reported before anything runs
         return self
 
+    @property
+    def always_answers(self) -> bool:
+        return self.when is None and self.procedure is None and self.rows_file is None
+
     def may_select(self, pipeline: str, activity: str, kind: str) -> bool:
         """What can be told from the definition alone."""
         pairs = (self.pipeline, pipeline), (self.activity, activity), (self.type, kind)

@@ -17,7 +17,7 @@ from rerail.core.engine.reuse import FIRST_RUN, Verdict
 from rerail.core.engine.run import Ending, Run
 from rerail.core.engine.session import Profile
 from rerail.core.engine.steps import Body, Step
-from rerail.core.errors import ActivityError
+from rerail.core.errors import ActivityError, UsageError
 from rerail.store.errors import StoreError
 from rerail.store.events import (
     MASK,
@@ -184,8 +184,15 @@ class Execution(Attempt):
         if supplied:
             return supplied.output
         timeout = self._read_policy() if step.has_policy else None
-        is_executable = step.is_control or answers.can_execute(step, self.frame, self)
+        is_executable = (step.is_control and not step.starts_child) or answers.can_execute(
+            step, self.frame, self
+        )
         self.is_mocked = self.mock is not None or not is_executable
+        if step.unset and not (self.is_mocked or session.request.dry_run):
+            names = ", ".join(dict.fromkeys(step.unset))
+            raise UsageError(
+                f"The template's parameters need values under [template] in rerail.toml: {names}."
+            )
         if session.profile and not step.is_control and not step.starts_child:
             self._guard_real_services(session.profile)
         self.start()

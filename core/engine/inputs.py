@@ -90,20 +90,22 @@ class Resources:
             self._templates[id(resource)] = compile_template(body)
         return self._templates[id(resource)]
 
-    def resolve_at(self, value: Any, path: Path, kind: str, scope: Scope) -> Any:
+    def resolve_at(self, value: Any, path: Path, kind: str, scope: Scope, *, may_be_unknown: bool) -> Any:
         """A copy of an evaluated input in which the reference at `path` is resolved."""
         if not path:
-            return self._resolve(value, kind, scope)
+            return self._resolve(value, kind, scope, may_be_unknown)
         copy = value.copy()
-        copy[path[0]] = self.resolve_at(value[path[0]], path[1:], kind, scope)
+        copy[path[0]] = self.resolve_at(value[path[0]], path[1:], kind, scope, may_be_unknown=may_be_unknown)
         return copy
 
-    def _resolve(self, reference: dict[str, Any], kind: str, scope: Scope) -> dict[str, Any]:
+    def _resolve(
+        self, reference: dict[str, Any], kind: str, scope: Scope, may_be_unknown: bool = False
+    ) -> dict[str, Any]:
         name, known = str(reference.get("referenceName")), self._of_kind(kind)
         given = reference.get("parameters")
         given = given if isinstance(given, dict) else {}
         resource = known.get(name)
-        if resource is None and kind == DATASET:
+        if resource is None and kind == DATASET and not may_be_unknown:
             raise ActivityError("BadRequest", f"There is no dataset '{name}'.{did_you_mean(name, known)}")
         if resource is None:
             return {"referenceName": name, "parameters": given, "type": "", "typeProperties": {}}

@@ -8,7 +8,7 @@ from rerail.core.activities.mocks import Mock
 from rerail.core.definitions.catalog import Definitions
 from rerail.core.definitions.checks import blockers
 from rerail.core.definitions.models import Pipeline
-from rerail.core.definitions.problems import DefinitionError
+from rerail.core.definitions.problems import DefinitionError, Problem
 from rerail.core.engine.inputs import Resources
 from rerail.core.engine.secrets import Secrets, hide_credentials, part_at, texts_in
 from rerail.core.engine.steps import Body, Inputs, Step, Surroundings
@@ -17,11 +17,14 @@ from rerail.core.names import Names
 from rerail.store.events import MASK
 from rerail.store.values import dump
 
+_MOCKABLE = {"unknown-pipeline", "unknown-dataset", "unknown-linked-service"}
+
 
 class Program:
     def __init__(self, around: Surroundings) -> None:
         self.pipeline: Pipeline = around.pipeline
         self.name = self.pipeline.name
+        self.library_variables = around.definitions.library_variables_of(self.pipeline)
         self.body = Body(self.pipeline.activities, around)
         self.steps = Names((step.name, step) for step in self.body.walk())
         paths = (read.path for step in self.steps.values() for read in step.reads if read.kind == "activity")
@@ -37,7 +40,7 @@ class Program:
                 "pipeline": self.pipeline.raw,
                 "resources": [resource.raw for resource in used],
                 "globalParameters": dict(around.definitions.global_parameters),
-                "libraryVariables": dict(around.definitions.library_variables),
+                "libraryVariables": self.library_variables,
             },
             self.credentials,
         )
@@ -91,7 +94,7 @@ class Programs:
         """Raises `DefinitionError` if the pipeline, or anything that it uses, cannot run."""
         if name_or_id not in self._checked:
             name = self.definitions.pipeline(name_or_id).name
-            if name not in self._programs and (problems := blockers(self.definitions, name)):
+            if name not in self._programs and (problems := self._blockers(name)):
                 raise DefinitionError(problems)
             self._checked.add(name_or_id)
         return self._compiled(name_or_id)
@@ -128,6 +131,23 @@ class Programs:
                 all(each.activity.child or each.inactive for each in steps if each.starts_child),
             )
         return self._contents[step]
+
+    def _blockers(self, name: str) -> list[Problem]:
+        """A mock that always answers for an activity makes up for what the activity names and lacks."""
+
+        def is_mocked(problem: Problem) -> bool:
+            pipeline = self.definitions.pipelines.get(problem.pipeline or "")
+            activities = (
+                (each for each in pipeline.walk() if each.name == problem.activity) if pipeline else ()
+            )
+            return any(
+                mock.always_answers and mock.may_select(problem.pipeline or "", each.name, each.type)
+                for each in activities
+                for mock in self._mocks
+            )
+
+        found = blockers(self.definitions, name)
+        return [problem for problem in found if not (problem.code in _MOCKABLE and is_mocked(problem))]
 
     def _compiled(self, name_or_id: str) -> Program:
         if name_or_id not in self._programs:

@@ -84,6 +84,11 @@ class Run:
 
         self._definition = session.snapshot(program)
         self._supplied = tuple(arguments)
+        self._placeholders = None
+        if session.request.dry_run:  # They do not count as supplied, so no rerun inherits them.
+            given = {name: argument.value for name, argument in arguments.items()}
+            self._placeholders = made = session.stand_ins.placeholders(program.pipeline, given)
+            arguments = arguments | {name: Argument(each, each, "") for name, each in made.parameters.items()}
         self.arguments = {
             name: self._argument(name, arguments.get(name)) for name in program.pipeline.parameters
         }
@@ -98,7 +103,8 @@ class Run:
             **self._system,
             "parameters": {name: argument.value for name, argument in self.arguments.items()},
             "globalParameters": definitions.global_parameters,
-            "libraryVariables": definitions.library_variables,
+            "libraryVariables": program.library_variables,
+            **(self._placeholders.shared if self._placeholders else {}),
         }
 
     def record(self, event: Event) -> None:
@@ -172,6 +178,8 @@ class Run:
                 profile=session.profile.name if session.profile else None,
             )
         )
+        if self._placeholders and self._placeholders.notice:
+            self.notice(0, "placeholders", self._placeholders.notice)
 
     def stop(self, ending: Ending, *, recursive: bool = True) -> None:
         """Ends the run early: what is running is cancelled, and nothing more starts."""

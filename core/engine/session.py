@@ -24,6 +24,7 @@ from rerail.store.times import from_datetime
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
+    from rerail.core.stand_ins.plan import StandIns
 
 _MOST_THREADS = 64
 
@@ -126,6 +127,13 @@ class Session:
     @cached_property
     def sandbox_epoch(self) -> bytes:
         return b"" if self.request.dry_run else self.workshop.services().epoch().encode()
+
+    @cached_property
+    def stand_ins(self) -> "StandIns":
+        """Only a dry run needs them."""
+        from rerail.core.stand_ins.plan import StandIns
+
+        return StandIns(self.workshop.programs.definitions, self.request.pipeline, self.request.parameters)
 
     @cached_property
     def threads(self) -> ThreadPoolExecutor:

@@ -9,7 +9,7 @@ from rerail.core.activities.mocks import Mock
 from rerail.core.activities.table import HANDLERS
 from rerail.core.definitions.catalog import Definitions
 from rerail.core.definitions.graph import Graph
-from rerail.core.definitions.models import Activity, Pipeline
+from rerail.core.definitions.models import Activity, Dataset, Pipeline
 from rerail.core.definitions.values import is_true
 from rerail.core.engine.inputs import Path, Resource, Resources, references_in, settings_of
 from rerail.core.expressions import (
@@ -66,6 +66,7 @@ class Step:
         ]
         conditions = (compile_expression(mock.when) for mock in self.mocks if mock.when)
         self.mock_reads = tuple(read for condition in conditions for read in condition.reads)
+        self._is_always_mocked = any(mock.always_answers for mock in self.mocks)
         self._around = around
 
         # An inactive activity is not validated, so nothing in it may be compiled.
@@ -88,6 +89,11 @@ class Step:
         templates = [self.template, *self.deferred.values(), *map(around.resources.template, self.resources)]
         self.reads = tuple(dict.fromkeys(read for template in templates for read in template.reads))
         self.variables_read = _declared(self.reads, "variable", around.pipeline.variables)
+        datasets = (resource for resource in self.resources if isinstance(resource, Dataset))
+        self.unset = [
+            name for each in (activity, *datasets) for name in around.definitions.placeholders(each)
+        ]
+        """The parameters of an ARM template that it needs, and that have no value."""
         self.secure_paths = self._secure_arguments()
         is_secure = self.secure_input or self.secure_output or bool(self.secure_paths)
         self.may_hold_secrets = is_secure or not self.is_control
@@ -100,7 +106,9 @@ class Step:
     def evaluate(self, scope: Scope) -> dict[str, Any]:
         settings: dict[str, Any] = self.template.evaluate(scope)
         for path, kind in self.references:
-            settings = self._around.resources.resolve_at(settings, path, kind, scope)
+            settings = self._around.resources.resolve_at(
+                settings, path, kind, scope, may_be_unknown=self._is_always_mocked
+            )
         return settings
 
     def source(self, setting: str) -> str:
@@ -145,7 +153,7 @@ class Step:
     def inputs_of(self, definition: Any, reads: Iterable[Read]) -> Inputs:
         definitions, pipeline, reads = self._around.definitions, self._around.pipeline, tuple(reads)
         variables = _declared(reads, "variable", pipeline.variables)
-        shared = {**definitions.global_parameters, **definitions.library_variables}
+        shared = {**definitions.global_parameters, **definitions.library_variables_of(pipeline)}
         constants = [
             [member(shared, read.name) if read.name else shared for read in reads if read.kind == "global"],
             [pipeline.variables[name].initial for name in variables],

@@ -83,6 +83,13 @@ def test_any_activity_can_be_mocked_and_a_childs_mocks_are_counted(make):
     assert (run.executions("Each")[0].error["errorCode"], statuses(run, "Inner"), run.mocked) == ("7", [], 3)
 
 
+def test_a_mock_makes_up_for_a_missing_dataset_or_child(make):
+    definition = pipeline("P", lookup(), call("Call", "Elsewhere"))
+    with pytest.raises(DefinitionError, match="no pipeline 'Elsewhere'"):
+        make(definition, config='[[mock]]\nactivity = "Read"').run("P")
+    assert make(config="[[mock]]").run("P").mocked == 2
+
+
 def test_mocks_can_come_from_python_or_a_file_as_windows_saves_it(tmp_path):
     config = (
         '\ufeff[[mock]]\r\nactivity = "A"\r\noutput_file = "a.json"\r\n[[mock]]\r\noutput = 2024-01-31\r\n'
