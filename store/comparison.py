@@ -158,6 +158,11 @@ class _Runs:
         self._inside(a, b)
         self._endings(a, b)
 
+    @property
+    def returns_made_up_values(self) -> bool:
+        """Whether the return values differ, and only by ids and times."""
+        return self._is_changed.get(("variables", "pipelinereturnvalue")) is False
+
     def _endings(self, a: Node, b: Node) -> None:
         for name, (actual, ordered) in self._variables.items():
             is_made_up = self._is_changed.get(("variables", name.lower())) is False
@@ -169,9 +174,8 @@ class _Runs:
         self._findings.shuffled = self._shuffled
         if self._callers and a.status == b.status:
             return  # The caller's output and error show the rest.
-        is_made_up = self._is_changed.get(("variables", "pipelinereturnvalue")) is False
         for change in self._changes(self._a.return_value, self._b.return_value):
-            self._judge("return", change, a, b, is_made_up=is_made_up)
+            self._judge("return", change, a, b, is_made_up=self.returns_made_up_values)
         self._outcomes(a, b)
 
     def _inside(self, a: Node, b: Node) -> None:
@@ -197,18 +201,17 @@ class _Runs:
         self._inside(a, b)
 
     def _activities(self, a: Node, b: Node) -> None:
-        if (a.rows[0][TYPE] == "ActivitySkipped") or (b.rows[0][TYPE] == "ActivitySkipped"):
-            if a.status != b.status:
-                self._note(("activity", a.name.lower()), is_changed=True)
-                self._report("status", Change((), a.status, b.status), a, b)
-            return
+        if "ActivitySkipped" in (a.rows[0][TYPE], b.rows[0][TYPE]):
+            return self._outcomes(a, b)
         arguments = self._inputs(a, b)
         if a.all_children or b.all_children:
             self._inside(a, b)
         first, second = self._a.child(a), self._b.child(b)
-        if first and second:
-            _Runs(first, second, self._findings, (*self._callers, Step(self._a, a))).compare(arguments)
-        self._outcomes(a, b)
+        if not (first and second):
+            return self._outcomes(a, b)
+        children = _Runs(first, second, self._findings, (*self._callers, Step(self._a, a)))
+        children.compare(arguments)
+        return self._outcomes(a, b, is_made_up=children.returns_made_up_values)
 
     def _inputs(self, a: Node, b: Node) -> dict[str, bool]:
         start = a.start
@@ -224,7 +227,7 @@ class _Runs:
                 arguments[name] = arguments.get(name, False) or is_changed
         return arguments
 
-    def _outcomes(self, a: Node, b: Node) -> None:
+    def _outcomes(self, a: Node, b: Node, *, is_made_up: bool = False) -> None:
         source = "activity", a.name.lower()
         first, second = a.finish, b.finish
         if a.status != b.status:
@@ -233,7 +236,7 @@ class _Runs:
         elif a.type not in _VARIABLE_WRITERS:  # Their output only repeats their input.
             for change in self._changes(first.get("output"), second.get("output")):
                 if not (change.path and change.path[0] in MEASUREMENTS):
-                    self._note(source, is_changed=self._judge("output", change, a, b))
+                    self._note(source, is_changed=self._judge("output", change, a, b, is_made_up=is_made_up))
         if a.status != b.status and (a.all_children or a.child_run_id):
             return  # It only passes on an error that has been shown where it arose.
         for change in changes(_error(first), _error(second)):

@@ -70,10 +70,10 @@ class Noise:
         if not pairs:
             return False
         if not is_made_up:
-            return all(map(self._is_noise, pairs))
+            return self._verdicts.get((a, b), False) or all(map(self._is_noise, pairs))
         self._verdicts.update(
             (pair, True)
-            for pair in pairs
+            for pair in (*pairs, (str(a), str(b)))
             if len(pair[0]) >= _SHORTEST_TELLING_TOKEN and pair not in self._verdicts
         )
         return True

@@ -1,0 +1,266 @@
+"""Saves a run as a case that passes.
+
+The case is run before it is written. Its expectations come from that rehearsal, whose clock and seed are
+the case's own, and the comparison with the real run shows that it tells the same story.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from datetime import datetime
+from itertools import count, product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from rerail.core.config_editing import file_stem, fits_inline, fits_toml, to_toml
+from rerail.core.engine.programs import Programs
+from rerail.core.errors import UsageError
+from rerail.core.expressions import Read
+from rerail.core.factory import Factory
+from rerail.core.testing.cases import Case, write_nulls
+from rerail.core.testing.executions import Execution, executions_of
+from rerail.core.testing.finding import FOLDER, read_cases
+from rerail.core.testing.recorded_expectations import describe
+from rerail.core.testing.recorded_mocks import PLACEHOLDER, Settings, is_replayed, mocks_for, without_secrets
+from rerail.core.testing.suite import Suite
+from rerail.store.changes import side_by_side
+from rerail.store.comparison import Difference, compare
+from rerail.store.events import MASK, UNFINISHED
+from rerail.store.log import TYPE
+from rerail.store.run_tree import RunTree
+from rerail.store.values import dump
+
+_MOST_MOCKS = 2000
+_SEEDS_TRIED = 30
+
+
+class CannotSaveError(UsageError):
+    def __init__(self, run: RunTree, reason: str) -> None:
+        super().__init__(f"Run {run.run_id[:8]} cannot be saved as a case: {reason}")
+
+
+class _Recipe(NamedTuple):
+    """One way to bring a run about again. Later ones make a longer or a less self-contained case."""
+
+    seed: int
+    mocks_secrets: bool
+    """Whether a secure output is made of placeholders, or is left to rerail.toml and the sandbox."""
+
+    timed: bool
+    """Whether mocks take as long as the activities did."""
+
+
+def save_case(factory: Factory, run: RunTree) -> Path:
+    """Writes a new file in the factory's `tests` folder. If it raises `RerailError`, nothing is written."""
+    run = factory.get(run.run_id)  # The caller's tree may stand at an earlier event.
+    if reason := _obstacle(run):
+        raise CannotSaveError(run, reason)
+    suite, folder = Suite(factory), factory.root / FOLDER
+    document = _rehearsed(suite, run)
+    stem = _free_stem(folder, f"{file_stem(run.pipeline)}-{run.status.lower()}")
+    with TemporaryDirectory(prefix="rerail-case-") as name:
+        draft = Path(name, f"{stem}.toml")
+        _write(draft, document, run)
+        outcome = suite.run(read_cases(draft, draft.name)[0])
+        if not outcome.passed:
+            raise CannotSaveError(run, f"the case does not give the same result twice.\n{outcome.explain()}")
+        return _publish(draft, folder)
+
+
+def _obstacle(run: RunTree) -> str:
+    for each in run.family():
+        if each.status in UNFINISHED:
+            return f"{each.pipeline} is still going."
+        if each.status == "Interrupted":
+            return "its process died before it ended."
+        if any(not run.log.fields(row).get("by_run_id") for row in each.root.events("CancelRequested")):
+            return "it was cancelled by hand, which a case cannot repeat."
+        if any(row[TYPE] == "VariableEdited" for row in each.rows):
+            return "a variable was set in the debugger, which a case cannot repeat."
+    return ""
+
+
+def _rehearsed(suite: Suite, run: RunTree) -> Settings:
+    """The first case that takes the run's own course, with its expectations."""
+    recording = _Recording(suite.factory, run)
+    fallback: Settings | None = None
+    reason = ""
+    for recipe in recording.recipes():
+        document = recording.case(recipe)
+        with suite.trial(Case.model_validate(write_nulls(document))) as done:
+            differences = _departures(run, done.run)
+            mocks = [mock for place, mock in enumerate(document["mock"]) if place not in done.unused_mocks]
+            document |= {"mock": mocks, "expect": describe(done.run, done.executions)}
+            if not differences:
+                return document
+            reason = reason or _explain(differences[0])
+            if fallback is None and all(_is_cut_short(run, each) for each in differences):
+                fallback = document
+    if fallback is None:
+        raise CannotSaveError(run, reason)
+    return fallback
+
+
+class _Recording:
+    """What a case needs to know of a run."""
+
+    def __init__(self, factory: Factory, run: RunTree) -> None:
+        self._run = run
+        self._programs = Programs(factory.definitions, ())
+        self._replayed = {
+            key: replayed
+            for key, group in executions_of(run).items()
+            if (
+                replayed := [_without_refetches(each) for each in group if each.has_run and is_replayed(each)]
+            )
+        }
+
+    def recipes(self) -> Iterator[_Recipe]:
+        pipelines = {each.pipeline: each for each in self._run.family()}.values()
+        has_chance = any(b"rand(" in dump(each.definition["expressions"]).lower() for each in pipelines)
+        has_secrets = any(map(_has_secure_output, self._replayed.values()))
+        seeds = range(_SEEDS_TRIED if has_chance else 1)
+        return map(_Recipe._make, product(seeds, (True, False) if has_secrets else (True,), (False, True)))
+
+    def case(self, recipe: _Recipe) -> Settings:
+        started, system = self._run.started, self._run.started.system
+        trigger = {"name": system["TriggerName"], "type": system["TriggerType"]}
+        optional = {
+            "seed": recipe.seed,
+            "trigger": trigger["type"] != "Manual" and trigger,
+            "fail_fast": started.fail_fast,
+            "dry_run": started.dry_run,
+            "parameters": without_secrets({name: started.parameters[name] for name in started.supplied}),
+        }
+        return {
+            "pipeline": self._run.pipeline,
+            "now": datetime.fromisoformat(system["TriggerTime"]).replace(microsecond=0),
+            **{key: value for key, value in optional.items() if value},
+            "mock": self._mocks(recipe),
+        }
+
+    def _mocks(self, recipe: _Recipe) -> list[Settings]:
+        mocks = [
+            {"pipeline": pipeline, "activity": name, **mock}
+            for (pipeline, name), group in self._replayed.items()
+            if recipe.mocks_secrets or not _has_secure_output(group)
+            for mock in mocks_for(group, self._reads(pipeline, name), timed=recipe.timed)
+        ]
+        if len(mocks) > _MOST_MOCKS:
+            raise CannotSaveError(
+                self._run, f"it would take over {_MOST_MOCKS:,} mocks. Run it on fewer items."
+            )
+        return mocks
+
+    def _reads(self, pipeline: str, activity: str) -> list[Read]:
+        reads = (read for step in self._programs.get(pipeline).steps.values() for read in step.reads)
+        return [
+            read
+            for read in reads
+            if read.kind == "activity" and (read.name or activity).lower() == activity.lower()
+        ]
+
+
+def _has_secure_output(group: list[Execution]) -> bool:
+    return any(each.node.output == {"SecureOutput": MASK} for each in group)
+
+
+def _without_refetches(execution: Execution) -> Execution:
+    """A rerun may execute a reused activity again for the sake of its secret. A case has no need to."""
+    first = execution.attempts[0]
+    return execution._replace(attempts=[first]) if first.reused else execution
+
+
+def _departures(run: RunTree, rehearsal: RunTree) -> list[Difference]:
+    """Where it took another course. Values count only if the files have changed: chance changes them too."""
+    found = []
+    for each in compare(run, rehearsal).differences:
+        if each.in_a and each.in_b:
+            is_edited = _meaning(each.in_a.run) != _meaning(each.in_b.run)
+            counts = each.kind == "status" or (is_edited and PLACEHOLDER not in str(each.b))
+        else:
+            siblings = each.in_a.node.parent.children if each.in_a and each.in_a.node.parent else []
+            counts = not any(node.reused and node.name == each.stack[-1].name for node in siblings)
+        if counts:
+            found.append(each)
+    return found
+
+
+def _meaning(run: RunTree) -> dict[str, Any]:
+    return {key: part for key, part in run.definition.items() if key not in {"file", "lines"}}
+
+
+def _is_cut_short(run: RunTree, difference: Difference) -> bool:
+    """When a run stops itself, how far its parallel work had come is a matter of microseconds."""
+    stops = run.status == "Cancelled" or (run.status == "Failed" and run.started.fail_fast)
+    is_in_a_loop = any(node.kind == "iteration" for node in difference.stack)
+    return stops and is_in_a_loop and difference.kind in {"status", "execution"}
+
+
+def _explain(difference: Difference) -> str:
+    place = " > ".join(node.name for node in difference.stack if node.name) or "the run"
+    before, now = side_by_side(difference.a, difference.b)
+    return (
+        f"running it again goes another way. At {place}, the {difference.subject} was {before} "
+        f"and is now {now}. Either the files have changed since, or the run depended on a secret or a race."
+    )
+
+
+def _free_stem(folder: Path, stem: str) -> str:
+    taken = {path.stem.lower() for path in folder.glob("*")}
+    stems = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(each for each in stems if each.lower() not in taken)
+
+
+def _write(file: Path, document: Settings, run: RunTree) -> None:
+    expect, numbers = write_nulls(document["expect"]), count(1)
+    settings = write_nulls({key: value for key, value in document.items() if key not in {"mock", "expect"}})
+    if not fits_toml([settings, expect]):
+        raise CannotSaveError(run, "it has a value that TOML cannot hold.")
+    tables = {key: expect.pop(key) for key in ("variables", "statuses", "activity")}
+    sections = [
+        "# Saved from a run. Mocks repeat what came from outside, and placeholders stand for secrets.\n",
+        to_toml(settings),
+        *(to_toml({"mock": [_stored(mock, file, next(numbers))]}) for mock in document["mock"]),
+        to_toml({"expect": expect}),
+        *(_under_expect(key, tables[key]) for key in ("variables", "statuses") if tables[key]),
+        *(_under_expect("activity", [each]) for each in tables["activity"]),
+    ]
+    file.write_text("\n".join(sections), encoding="utf-8", newline="\n")
+
+
+def _under_expect(key: str, value: Any) -> str:
+    return to_toml({key: value}).replace(key, f"expect.{key}", 1)
+
+
+def _stored(mock: Settings, case_file: Path, number: int) -> Settings:
+    """A long output moves to a file of its own."""
+    if "output" not in mock or "error" in mock or fits_inline(write_nulls(mock["output"])):
+        return dict(write_nulls(mock))
+    relative = f"{case_file.stem}/{number}-{file_stem(mock['activity'])}.json"
+    (case_file.parent / case_file.stem).mkdir(exist_ok=True)
+    (case_file.parent / relative).write_text(json.dumps(mock["output"], indent=2) + "\n", encoding="utf-8")
+    return {**{key: value for key, value in mock.items() if key != "output"}, "output_file": relative}
+
+
+def _publish(draft: Path, folder: Path) -> Path:
+    """Each step fails if its name has been taken meanwhile, and a failure undoes the steps before it."""
+    target, outputs = folder / draft.name, draft.with_suffix("")
+    try:
+        with ExitStack() as undo:
+            if not folder.exists():
+                folder.mkdir()
+                undo.callback(folder.rmdir)
+            if outputs.exists():
+                (folder / outputs.name).mkdir()
+                undo.callback(shutil.rmtree, folder / outputs.name)
+                shutil.copytree(outputs, folder / outputs.name, dirs_exist_ok=True)
+            target.touch(exist_ok=False)
+            undo.callback(target.unlink)
+            target.write_bytes(draft.read_bytes())
+            undo.pop_all()
+    except OSError as error:
+        raise UsageError(f"{target} cannot be written: {error.strerror}.") from None
+    return target

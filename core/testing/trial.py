@@ -1,0 +1,137 @@
+"""Runs one case, in a sandbox that lasts as long as it is being looked at."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rerail.core.activities.mocks import Mock
+from rerail.core.definitions.models import Pipeline
+from rerail.core.engine.runner import Runner
+from rerail.core.errors import UsageError, did_you_mean
+from rerail.core.factory import Factory, RunRequest
+from rerail.core.testing import sandbox
+from rerail.core.testing.cases import Case, FiledCase
+from rerail.core.testing.executions import Executions, executions_of
+from rerail.core.testing.expectations import check_run, pipelines_below
+from rerail.core.testing.outcomes import Failure
+
+_MOST_FAILURES = 25
+
+
+class Trial:
+    """A case that has run. `factory` has its sandbox."""
+
+    def __init__(self, case: Case, factory: Factory, runner: Runner, mocks: Sequence[Mock]) -> None:
+        self.case = case
+        self.factory = factory
+        self.run = factory.get(runner.run_id)
+        self._runner = runner
+        self._mocks = mocks
+
+    @cached_property
+    def executions(self) -> Executions:
+        return executions_of(self.run)
+
+    @property
+    def unused_mocks(self) -> list[int]:
+        """Places among the case's mocks, and then its file's, counted from 0."""
+        return [place for place, mock in enumerate(self._mocks) if not self._runner.has_used(mock)]
+
+    def failures(self) -> list[Failure]:
+        """What does not hold. A mock that was passed over comes first, since it tends to explain the rest."""
+        expect = self.case.expect
+        found = chain(
+            self._idle_mocks(),
+            check_run(expect, self.run, self.executions, self.factory.definitions),
+            sandbox.check_sandbox(expect, self.factory),
+        )
+        failures = [each.without_secrets(self._runner.scrub) for each in islice(found, _MOST_FAILURES)]
+        return failures + [Failure("There are more failures.") for _ in islice(found, 1)]
+
+    def _idle_mocks(self) -> Iterator[Failure]:
+        definitions, own = self.factory.definitions, len(self.case.mock)
+        for place in self.unused_mocks:
+            mock = self._mocks[place]
+            if place < own:
+                pipelines = pipelines_below(definitions, self.run.pipeline, self.executions)
+                reason = _selects_nothing(mock, pipelines) or self._passed_over(mock)
+            else:  # It may be there for another case of the file, which may run another pipeline.
+                reason = _selects_nothing(mock, list(definitions.pipelines.values()))
+            if reason:
+                selectors = mock.model_dump(include={*_SELECTORS, "procedure", "when"}, exclude_unset=True)
+                described = ", ".join(f'{key} = "{value}"' for key, value in selectors.items())
+                yield Failure(f"The mock {{ {described} }} matches nothing", reason)
+
+    def _passed_over(self, mock: Mock) -> str:
+        ran = [
+            each
+            for (pipeline, name), group in self.executions.items()
+            for each in group
+            if each.has_run and mock.may_select(pipeline, name, each.node.type)
+        ]
+        if not ran:
+            return "No activity that it selects ran."
+        conditions = " and ".join(f"`{key}`" for key in ("procedure", "when") if getattr(mock, key))
+        unmet = f"its {conditions} never held, or " if conditions else ""
+        return f"{ran[0]} ran, but {unmet}an earlier mock answered first."
+
+
+_SELECTORS = "pipeline", "activity", "type"
+
+
+def _selects_nothing(mock: Mock, pipelines: list[Pipeline]) -> str:
+    """Why the definitions alone rule a mock out, or nothing if they do not."""
+    known = [(pipeline.name, each.name, each.type) for pipeline in pipelines for each in pipeline.walk()]
+    if any(mock.may_select(*each) for each in known):
+        return ""
+    for column, key in enumerate(_SELECTORS):
+        alone = Mock.model_validate({key: getattr(mock, key)})
+        if not any(alone.may_select(*each) for each in known):
+            hint = did_you_mean(getattr(mock, key), (each[column] for each in known))
+            return f"There is no {key} '{getattr(mock, key)}'.{hint}"
+    return "No activity fits all of its selectors at once."
+
+
+@contextmanager
+def trial(factory: Factory, case: Case) -> Iterator[Trial]:
+    """Raises `RerailError` if the case cannot be run."""
+    shared = case.shared_mocks if isinstance(case, FiledCase) else ()
+    mocks = [mock.model_copy() for mock in (*case.mock, *shared)]
+    config = factory.config
+    if case.fixtures:
+        config = config.model_copy(update={"fixtures": case.fixtures})
+    request = RunRequest(
+        pipeline=case.pipeline,
+        parameters=dict(case.parameters),
+        now=case.now,
+        seed=case.seed,
+        trigger=case.trigger,
+        fail_fast=case.fail_fast,
+        dry_run=case.dry_run,
+    )
+    with (
+        TemporaryDirectory(prefix="rerail-test-", ignore_cleanup_errors=True) as folder,
+        factory.isolated(Path(folder), mocks, config) as own,
+    ):
+        for setup in case.setup:
+            sandbox.set_up(own, setup, case.now)
+        runner = own.start(request)
+        try:
+            has_ended = runner.wait(case.timeout_seconds)
+        finally:
+            _stop(own, runner)
+        if not has_ended:
+            raise UsageError(
+                f"It was stopped after {case.timeout_seconds:g} s. Raise `timeout_seconds` to allow more."
+            )
+        yield Trial(case, own, runner, mocks)
+
+
+def _stop(factory: Factory, runner: Runner) -> None:
+    if not runner.wait(0):
+        with suppress(UsageError):  # It may have ended meanwhile.
+            factory.cancel(runner.run_id)
+        runner.wait()

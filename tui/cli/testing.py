@@ -1,0 +1,156 @@
+"""`test`."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option, style
+
+from rerail.core.definitions.problems import Problem
+from rerail.core.errors import UsageError
+from rerail.core.factory import Factory
+from rerail.core.testing import Failure, Outcome, Suite
+from rerail.core.testing.coverage import PipelineCoverage, Target, tally
+from rerail.core.testing.finding import find
+from rerail.core.testing.reports import junit_xml, outcomes_json
+from rerail.tui import words
+from rerail.tui.cli import printing
+from rerail.tui.cli.options import HERE, AsJson, ConfigFile, FactoryPath, StateFolder
+
+_MOST_GAPS = 20
+
+
+def test(
+    targets: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[PATH|NAME]...", help="Files or folders of cases, or parts of names. Default: tests/."
+        ),
+    ] = None,
+    name: Annotated[
+        list[str] | None, Option("--name", "-k", metavar="TEXT", help="Only cases with this in their name.")
+    ] = None,
+    junit: Annotated[Path | None, Option("--junit", metavar="FILE", help="Also write JUnit XML.")] = None,
+    all_gaps: Annotated[
+        bool, Option("--coverage", help="List all that no case reached, however much.")
+    ] = False,
+    save: Annotated[str | None, Option("--save", metavar="RUN", help="Write a run as a new case.")] = None,
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run test cases, each in a fresh sandbox and on the virtual clock."""
+    with Factory(path, config=config, state=state) as factory:
+        if save is not None:
+            if targets or name or junit:
+                raise UsageError(
+                    "--save writes a case and runs no others, so it takes no paths, names or --junit."
+                )
+            return _save(factory, save, as_json=as_json)
+        suite = Suite(factory)
+        outcomes = []
+        for outcome in _run(suite, targets or [], name or []):
+            outcomes.append(outcome)
+            if not as_json:
+                printing.print_lines(_outcome_lines(outcome))
+        coverage = list(suite.coverage.report(factory.definitions))
+    if as_json:
+        printing.print_json(outcomes_json(outcomes, coverage))
+    else:
+        printing.print_lines(
+            [*_coverage_lines(coverage, None if all_gaps else _MOST_GAPS), _summary(outcomes)]
+        )
+    if junit:
+        _write_junit(junit, outcomes)
+    raise typer.Exit(max({"passed": 0, "failed": 1, "error": 2}[each.verdict] for each in outcomes))
+
+
+def _save(factory: Factory, run: str, *, as_json: bool) -> None:
+    from rerail.core.testing.saving import save_case
+
+    file = save_case(factory, factory.get(run))
+    if as_json:
+        printing.print_json({"file": str(file)})
+    else:
+        typer.echo(f"Saved {words.printable(str(file))}. It passes.")
+
+
+def _run(suite: Suite, targets: list[str], names: list[str]) -> Iterator[Outcome]:
+    root = suite.factory.root
+    paths = {target: _as_path(target, root) for target in targets}
+    names = [*names, *(target for target, path in paths.items() if path is None)]
+    found = find(root, [path for path in paths.values() if path], names)
+    yield from map(_unreadable, found.problems)
+    yield from map(suite.run, found.cases)
+
+
+def _as_path(target: str, root: Path) -> Path | None:
+    # Unlike Path.exists, this never raises, whatever a name holds.
+    return next((path for path in (Path(target), root / target) if os.path.exists(path)), None)  # noqa: PTH110
+
+
+def _unreadable(problem: Problem) -> Outcome:
+    return Outcome(f"line {problem.line}", problem.file, problem.line, "", "error", [Failure(str(problem))])
+
+
+def _write_junit(file: Path, outcomes: Sequence[Outcome]) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(junit_xml(outcomes))
+    except OSError as error:
+        raise UsageError(f"{file} cannot be written: {error.strerror}.") from None
+
+
+def _outcome_lines(outcome: Outcome) -> Iterator[str]:
+    mark = {
+        "passed": style("✓", fg="green"),
+        "failed": style("✗", fg="red"),
+        "error": style("!", fg="yellow"),
+    }
+    if not outcome.pipeline:
+        yield f"{mark['error']} {words.printable(outcome.explain())}"
+        return
+    facts = [f"{outcome.file}:{outcome.line}", words.duration(round(outcome.seconds * 1e6))]
+    facts += [f"{outcome.mocked:,} mocked"] if outcome.mocked else []
+    name = style(words.one_line(outcome.name), bold=not outcome.passed)
+    yield f"{mark[outcome.verdict]} {name}  {style(words.one_line(' · '.join(facts)), dim=True)}"
+    yield from (f"    {line[:1000]}" for line in words.printable(outcome.explain()).splitlines())
+
+
+def _coverage_lines(coverage: list[PipelineCoverage], most: int | None) -> Iterator[str]:
+    gaps = [
+        *(_gap(target) for each in coverage if each.was_run for target in each.missed),
+        *(f"{each.pipeline.name}: all of it" for each in coverage if each.missed and not each.was_run),
+    ]
+    yield ""
+    if gaps:
+        yield style("No case reached", bold=True)
+        yield from (f"  {words.one_line(gap)}" for gap in gaps[:most])
+        if most and len(gaps) > most:
+            yield style(f"  … {len(gaps) - most:,} more; `--coverage` lists them", dim=True)
+        yield ""
+    activities, paths = tally(coverage, paths=False), tally(coverage, paths=True)
+    yield "Reached {:,} of {:,} activities, and {:,} of {:,} failure paths.".format(*activities, *paths)
+
+
+def _gap(target: Target) -> str:
+    event = "fails" if target.condition == "Failed" else "is skipped"
+    return f"{target.pipeline}: '{target.activity}'" + (
+        f" after '{target.after}' {event}" if target.after else ""
+    )
+
+
+def _summary(outcomes: Sequence[Outcome]) -> str:
+    verdicts = Counter(outcome.verdict for outcome in outcomes)
+    parts = [
+        f"{verdicts['passed']:,} passed",
+        verdicts["failed"] and f"{verdicts['failed']:,} failed",
+        verdicts["error"] and f"{verdicts['error']:,} could not be run",
+    ]
+    seconds = words.duration(round(sum(outcome.seconds for outcome in outcomes) * 1e6))
+    colour = "green" if verdicts.keys() == {"passed"} else "red"
+    return style(", ".join(part for part in parts if part), fg=colour, bold=True) + f" in {seconds}"
