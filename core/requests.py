@@ -28,6 +28,11 @@ def complete(request: RunRequest, programs: Programs, earlier: RunTree | None) -
     if earlier:
         if earlier.is_running:
             raise UsageError(f"Run {earlier.run_id[:8]} is still going. Wait for it, or cancel it first.")
+        if earlier.started.dry_run and earlier.summary.parent_run_id and not request.dry_run:
+            raise UsageError(
+                f"Run {earlier.run_id[:8]} is a child in a dry run, so its parameters may be made up. "
+                f"Add --dry-run, or start {program.name} with parameters of your own."
+            )
         parameters = {**_inherited(program.pipeline, earlier, parameters), **parameters}
     if request.start_at is not None:
         names = [name for each in (program, *programs.below(program.body.walk())) for name in each.steps]

@@ -12,6 +12,7 @@ from rerail.core.expressions import type_name
 MOST_ITEMS = 100_000
 _MOST_LANES = 50
 _WEEK = 7 * 86400
+_DRY_RUN_PASSES = 5
 
 
 async def for_each(context: Context) -> Any:
@@ -57,6 +58,10 @@ async def until(context: Context) -> Any:
         if context.is_resuming(passes):
             continue
         if _is_done(context):
+            break
+        if context.is_dry_run and (passes >= _DRY_RUN_PASSES or context.elapsed() + delay >= timeout):
+            message = f"'{context.name}' was cut short after pass {passes}: its condition was still false."
+            context.notice("until-cut-short", message)
             break
         if passes >= context.most_passes:
             raise ContainerError("EndlessLoop", _endless(context, passes, failures), failures)

@@ -1,0 +1,63 @@
+"""A dry run as lines of text: its tree, with what each activity would have touched."""
+
+from collections.abc import Iterator
+from textwrap import dedent
+
+from typer import style
+
+from rerail.core.stand_ins.targets import targets_of
+from rerail.store.events import MASK
+from rerail.store.node import Node
+from rerail.store.run_tree import RunTree
+from rerail.store.values import dump
+from rerail.tui import words
+from rerail.tui.cli.printing import node_line
+
+_MOST_ITERATIONS = 100
+_MOST_LINES = 40
+_WIDEST = 2000
+
+
+def resolved_lines(run: RunTree) -> Iterator[str]:
+    return _lines(run, run.root, "")
+
+
+def _lines(run: RunTree, node: Node, indent: str) -> Iterator[str]:
+    children = node.children
+    shown = children[:_MOST_ITERATIONS] if children and children[0].kind == "iteration" else children
+    for child in shown:
+        yield indent + node_line(child)
+        yield from _facts(_targets(child), indent + "    ")
+        called = run.child(child)
+        yield from _lines(called or run, called.root if called else child, indent + "  ")
+    if hidden := len(children) - len(shown):
+        yield indent + style(f"… {hidden:,} more; `rerail show --json` has them all", dim=True)
+
+
+def _targets(node: Node) -> list[tuple[str, str]]:
+    settings = node.input
+    if not isinstance(settings, dict):
+        return []
+    if "SecureInput" in settings:
+        return [("input", MASK)]
+    if node.type in {"SetVariable", "AppendVariable"}:
+        label = "set" if node.type == "SetVariable" else "append"
+        return [(label, f"{settings.get('variableName')} = {dump(settings.get('value')).decode()}")]
+    return targets_of(node.type, settings)
+
+
+def _facts(targets: list[tuple[str, str]], indent: str) -> Iterator[str]:
+    labelled = [(words.one_line(label, 12), text) for label, text in targets]
+    width = max((len(label) for label, _ in labelled), default=0)
+    for label, text in labelled:
+        for number, line in enumerate(_compact(text)):
+            yield f"{indent}{style(('' if number else label).ljust(width), fg='cyan')}  {line}"
+
+
+def _compact(text: str) -> list[str]:
+    """SQL keeps its line breaks, on which its comments depend."""
+    first, *rest = [line.rstrip() for line in words.printable(text).splitlines() if line.strip()] or [""]
+    lines = [first, *dedent("\n".join(rest)).splitlines()]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"… {words.count(len(lines) - _MOST_LINES, 'more line')}"]
+    return [line if len(line) <= _WIDEST else line[: _WIDEST - 1] + "…" for line in lines]
