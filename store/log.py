@@ -12,7 +12,7 @@ from pydantic_core import PydanticSerializationError, from_json
 
 from rerail.store import history
 from rerail.store.database import Database
-from rerail.store.errors import StoreError
+from rerail.store.errors import StoreError, UnknownRunError
 from rerail.store.events import EVENT_TYPES, Event, Request, RunStarted
 from rerail.store.history import RUN_EVENTS, History, RunSummary
 from rerail.store.runners import Runners
@@ -34,6 +34,7 @@ DATA: Final = 7
 _SELECT = "SELECT seq, at, type, node, parent, name, status, data FROM events"
 _INSERT = "INSERT INTO events (run, at, type, node, parent, name, status, data) VALUES (?,?,?,?,?,?,?,?)"
 _PAGE = 20_000
+_PRUNED = "That run is no longer in the run store: it was pruned."
 
 
 class Log:
@@ -57,8 +58,9 @@ class Log:
             after = page[-1][SEQ]
 
     def first(self, run: int) -> RunStarted:
-        started = self.decode(self.read(run, limit=1)[0])
-        assert isinstance(started, RunStarted)
+        started = next(map(self.decode, self.read(run, limit=1)), None)
+        if not isinstance(started, RunStarted):
+            raise UnknownRunError(_PRUNED)
         return started
 
     def last(self, run: int, kind: type[Event], node: int = 0) -> Event | None:
@@ -154,7 +156,7 @@ class Log:
     def _load_value(self, digest: str) -> Any:
         found = self.database.query("SELECT json FROM large_values WHERE digest = ?", (digest,))
         if not found:
-            raise StoreError("That run is no longer in the run store: it was pruned.")
+            raise UnknownRunError(_PRUNED)
         return json.loads(found[0][0])
 
 

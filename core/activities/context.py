@@ -8,6 +8,7 @@ from rerail.core.errors import ActivityError
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
+    from rerail.core.connectors.http.network import Network
 
 RETURN_VALUE = "pipelineReturnValue"
 
@@ -80,6 +81,10 @@ class Context(Protocol):
     def services(self) -> "Bindings": ...
 
     @property
+    def network(self) -> "Network | None":
+        """What the profile grants to HTTP. Without a profile, nothing may be called."""
+
+    @property
     def run_api(self) -> RunApi: ...
 
     @property
@@ -108,6 +113,12 @@ class Context(Protocol):
 
     def notice(self, code: str, message: str) -> None:
         """Points at a trap that Azure passes over in silence."""
+
+    def hide(self, text: str) -> None:
+        """Declares text to be secret, so that it is scrubbed from all that is recorded."""
+
+    def commit(self) -> None:
+        """Puts the attempt's start safely in the log. It comes before anything that has an effect outside."""
 
     def call_run_api(self, method: str, url: str, body: Any) -> tuple[int, Any]: ...
 
@@ -147,6 +158,12 @@ class Handler(NamedTuple):
 
     reaches: Callable[[Context], bool] | None = None
     """For an activity that calls out: whether its target is here. If not, a stand-in answers."""
+
+    stand_in: Callable[[Context], Any] | None = None
+    """What answers when the target is not here and nothing is mocked, if not the type's empty output."""
+
+    gives_secret: Callable[[Context], bool] | None = None
+    """Whether the output's `value` is a secret, whoever supplies it."""
 
     has_policy: bool = False
     """Whether timeout and retry apply."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
+    from rerail.core.connectors.http.network import Network
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +34,9 @@ class Job:
 
     notice: Callable[[str, str], object]
     """Points at a trap that Azure passes over in silence: a code and a sentence."""
+
+    network: "Network | None" = None
+    """What the profile grants to HTTP. A job that makes calls always runs in the run's own process."""
+
+    hide: Callable[[str], object] = lambda text: None
+    """Declares text to be secret, so that it is scrubbed from all that is recorded."""

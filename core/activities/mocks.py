@@ -81,8 +81,8 @@ class Mock(Table):
         pairs = (self.pipeline, pipeline), (self.activity, activity), (self.type, kind)
         return all(_matches(pattern, name) for pattern, name in pairs)
 
-    def selects(self, scope: Scope, settings: Any) -> bool:
-        if self.procedure is not None and not _calls(self.procedure, settings):
+    def selects(self, scope: Scope, settings: dict[str, Any]) -> bool:
+        if self.procedure is not None and not _calls(self.procedure, naming_a_procedure(settings)):
             return False
         if self.when is None:
             return True
@@ -170,11 +170,16 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE | re.DOTALL)
 
 
-def _calls(procedure: str, settings: Any) -> bool:
-    """Whether a procedure activity, a Lookup or a Copy calls it. With no schema, it matches in any."""
-    if not isinstance(settings, dict):
-        return False
+def naming_a_procedure(settings: dict[str, Any]) -> dict[str, Any]:
+    """The part of an activity's settings that a `procedure` selector looks at."""
     source = settings["source"] if isinstance(settings.get("source"), dict) else {}
+    named = {key: source[key] for key in source.keys() & {"sqlReaderStoredProcedureName", "sqlReaderQuery"}}
+    return {"storedProcedureName": settings.get("storedProcedureName"), "source": named}
+
+
+def _calls(procedure: str, settings: dict[str, Any]) -> bool:
+    """Whether a procedure activity, a Lookup or a Copy calls it. With no schema, it matches in any."""
+    source = settings["source"]
     executed = re.match(r"(?i)\s*exec(?:ute)?\s+((?:\[[^]]*]|[\w.])+)", str(source.get("sqlReaderQuery")))
     called = settings.get("storedProcedureName") or source.get("sqlReaderStoredProcedureName")
     if not called and executed:

@@ -23,6 +23,7 @@ from rerail.store.events import MASK, ActivityFinished, ActivityProgressed, Acti
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
+    from rerail.core.connectors.http.network import Network
 
 _PROGRESS_SECONDS = 0.1
 
@@ -65,8 +66,10 @@ class Attempt:
             for name in step.variables_read:
                 frame.variables[name].is_shared = True
         self._shown_input = self.masking.input(self.input) if self.masking else self.input
+        if self.masking and step.handler and step.handler.gives_secret:
+            self.masking.gives_secret = step.handler.gives_secret(self)
         if step.mocks:
-            self.mock = reuse.choose_mock(step, frame, self.input)
+            self.mock = step.mock_for(frame)
         if self.mock and self.mock.rows_file:
             self.input = {**self.input, "mockedRows": str(self.mock.rows_file.resolve())}
 
@@ -74,7 +77,7 @@ class Attempt:
         step, run = self.step, self.run
         self.has_started = True
         self._started, self._started_seconds = self.session.clock.now(), self.session.clock.seconds()
-        self._fingerprint = reuse.fingerprint(step, self.frame, self.mock)
+        self._fingerprint = reuse.fingerprint(step, run, self.mock)
         run.mocked += self.is_mocked
         run.record(
             ActivityStarted(
@@ -175,6 +178,10 @@ class Attempt:
         return self.session.workshop.services()
 
     @property
+    def network(self) -> "Network | None":
+        return profile.network if (profile := self.session.profile) else None
+
+    @property
     def run_api(self) -> RunApi:
         return self.session.workshop.run_api
 
@@ -229,6 +236,12 @@ class Attempt:
     def notice(self, code: str, message: str) -> None:
         self.run.notice(self.node, code, message, about=self.name)
 
+    def hide(self, text: str) -> None:
+        self.session.secrets.declare([text])
+
+    def commit(self) -> None:
+        self.session.writer.commit()
+
     def call_run_api(self, method: str, url: str, body: Any) -> tuple[int, Any]:
         self.session.writer.commit()
         self.run.callers[self.node] = self._cancellation
@@ -248,6 +261,8 @@ class Attempt:
             name=self.name,
             input=self.input,
             services=self.services,
+            network=self.network,
+            hide=lambda text: loop.call_soon_threadsafe(self.hide, text),
             now=self.frame.now(),
             cancelled=lambda: is_cancelled,
             progress=lambda counts: loop.call_soon_threadsafe(self._report, counts),

@@ -81,7 +81,7 @@ async def _perform(step: Step, frame: Frame) -> None:
         if run.session.profile:
             result.unreal = provenance.unreal_upstream(step, frame)
     else:
-        verdict = reuse.judge(step, frame, run.earlier, is_dirty=is_dirty) if run.earlier else FIRST_RUN
+        verdict = await reuse.judge(step, frame, run.earlier, is_dirty=is_dirty) if run.earlier else FIRST_RUN
         if verdict.earlier and not verdict.reason:
             result = reuse.reuse(step, frame, verdict.earlier, lambda frozen: _fetch_again(step, frozen))
             await asyncio.sleep(0)

@@ -20,6 +20,8 @@ class Masking:
         self._secrets = frame.run.session.secrets
         self._hidden: list[str] = []
         """Text that was masked in the input, which an outside service may echo."""
+        self.gives_secret = False
+        """Whether the output's `value` is a secret whatever the policy says, as Key Vault's is."""
         self.is_secret = step.secure_input or (self._secrets.in_play and frame.reads_secret(step.reads))
 
     def input(self, settings: dict[str, Any]) -> Any:
@@ -42,8 +44,14 @@ class Masking:
     def output(self, output: Any) -> Any:
         if output is None:
             return None
+        if self.gives_secret and not self._frame.run.session.request.dry_run:  # Stand-ins are common words.
+            self._secrets.declare(texts_in(part_at(output, ("value",))))
+        if self.gives_secret and not self._step.secure_output:
+            has_value = isinstance(output, dict) and "value" in output
+            return self._secrets.scrub(mask_at(output, ("value",))) if has_value else MASK
         if self._step.secure_output:
-            self._secrets.infer(output if not self._step.is_control else None)
+            is_real = not (self._step.is_control or self._frame.run.session.request.dry_run)
+            self._secrets.infer(output if is_real else None)
             return {"SecureOutput": MASK}
         if self._step.is_control and not self._step.starts_child and self.is_secret and output:
             return {key: value if key == "name" else MASK for key, value in output.items()}

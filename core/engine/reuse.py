@@ -12,7 +12,6 @@ from rerail.core.engine.steps import Step
 from rerail.store.events import FAILURES, ActivityFinished, ActivityStarted, Event
 from rerail.store.log import NAME, NODE, TYPE, Row
 from rerail.store.node import Node
-from rerail.store.values import dump
 
 _CARRIED_OVER = {
     *("ActivityStarted", "ActivitySkipped", "ActivityProgressed", "ChildStarted", "ActivityFinished"),
@@ -42,24 +41,11 @@ class Verdict(NamedTuple):
 FIRST_RUN = Verdict()
 
 
-def choose_mock(step: Step, frame: Frame, settings: Any) -> Mock | None:
-    return next((mock for mock in step.mocks if mock.selects(frame, settings)), None)
-
-
-def fingerprint(step: Step, frame: Frame, mock: Mock | None) -> str:
-    run, more = frame.run, mock.identity if mock else b""
-    if step.mocks and _mocks_go_by_a_secret(step, frame):
-        # A rerun cannot tell which of them matches without the secret, so they all count.
-        mock, more = None, dump([each.description for each in step.mocks])
+def fingerprint(step: Step, run: Run, mock: Mock | None) -> str:
+    more = mock.identity if mock else b""
     if step.handler and step.handler.uses_sandbox and (mock is None or mock.rows_file):
         more += run.session.sandbox_epoch
     return run.fingerprint(step.inputs, more)
-
-
-def _mocks_go_by_a_secret(step: Step, frame: Frame) -> bool:
-    if step.secure_input and any(mock.procedure for mock in step.mocks):
-        return True
-    return frame.run.session.secrets.in_play and frame.reads_secret(step.mock_reads)
 
 
 def contents_fingerprint(step: Step, run: Run) -> str:
@@ -68,7 +54,7 @@ def contents_fingerprint(step: Step, run: Run) -> str:
     return run.fingerprint(contents.inputs, epoch) if contents.is_known else ""
 
 
-def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -> Verdict:
+async def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -> Verdict:
     run, node = frame.run, frame.earlier.get(step.name)
     start_at = (run.session.request.start_at or "").lower()
     if run.session.request.everything:
@@ -80,9 +66,8 @@ def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -> Verd
     if node is None or node.status in {"Skipped", "Inactive"}:
         return Verdict("it did not run before")
     start = node.start
-    is_unchanged = start.get("fingerprint") == fingerprint(
-        step, frame, choose_mock(step, frame, start.get("input"))
-    )
+    await frame.recover(step.mock_reads)  # Which mock matches now may depend on a secret.
+    is_unchanged = start.get("fingerprint") == fingerprint(step, run, step.mock_for(frame))
     is_settled = earlier.is_settled(node)
     if is_settled:
         reason = "" if is_unchanged else "it changed, or something that it reads did"

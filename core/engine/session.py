@@ -24,6 +24,7 @@ from rerail.store.times import from_datetime
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
+    from rerail.core.connectors.http.network import Network
     from rerail.core.stand_ins.plan import StandIns
 
 _MOST_THREADS = 64
@@ -53,6 +54,9 @@ class Profile(Protocol):
 
     @property
     def secrets(self) -> Sequence[str]: ...
+
+    @property
+    def network(self) -> "Network": ...
 
     def effect(self, activity_type: str, settings: dict[str, Any]) -> Effect: ...
 

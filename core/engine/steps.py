@@ -5,7 +5,7 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from rerail.core.activities.mocks import Mock
+from rerail.core.activities.mocks import Mock, naming_a_procedure
 from rerail.core.activities.table import HANDLERS
 from rerail.core.definitions.catalog import Definitions
 from rerail.core.definitions.graph import Graph
@@ -13,6 +13,7 @@ from rerail.core.definitions.models import Activity, Dataset, Pipeline
 from rerail.core.definitions.values import is_true
 from rerail.core.engine.inputs import Path, Resource, Resources, references_in, settings_of
 from rerail.core.expressions import (
+    ExpressionError,
     Read,
     Scope,
     Template,
@@ -64,8 +65,6 @@ class Step:
         self.mocks = [
             mock for mock in around.mocks if mock.may_select(around.pipeline.name, self.name, self.type)
         ]
-        conditions = (compile_expression(mock.when) for mock in self.mocks if mock.when)
-        self.mock_reads = tuple(read for condition in conditions for read in condition.reads)
         self._is_always_mocked = any(mock.always_answers for mock in self.mocks)
         self._around = around
 
@@ -80,6 +79,11 @@ class Step:
         self.policy = compile_template(
             [] if self.inactive else [policy.timeout, policy.retry, policy.retry_interval]
         )
+
+        by_procedure = any(mock.procedure for mock in self.mocks)
+        self._call = compile_template(naming_a_procedure(now) if by_procedure else {})
+        conditions = (compile_expression(mock.when) for mock in self.mocks if mock.when)
+        self.mock_reads = (*self._call.reads, *(read for condition in conditions for read in condition.reads))
 
         references = list(references_in(now))
         self.references = [(path, kind) for path, kind, _ in references]
@@ -110,6 +114,13 @@ class Step:
                 settings, path, kind, scope, may_be_unknown=self._is_always_mocked
             )
         return settings
+
+    def mock_for(self, scope: Scope) -> Mock | None:
+        try:
+            call = self._call.evaluate(scope)
+        except ExpressionError:
+            return None  # The activity's own input will fail in the same way.
+        return next((mock for mock in self.mocks if mock.selects(scope, call)), None)
 
     def source(self, setting: str) -> str:
         value = self.settings.get(setting)

@@ -183,14 +183,14 @@ def test_a_rerun_fetches_a_secret_only_for_a_step_that_must_run(make, through_ch
     check = (
         f"[[mock]]\nactivity = 'Needs'\nwhen = \"@not(equals(variables('key'), '{SECRET}'))\"\nerror = {{}}\n"
     )
-    factory = make(pipeline("P", *steps, variables={"key": ""}), getter, config=VAULT + check)
+    factory = make(pipeline("P", *steps, variables={"key": ""}), getter, config=VAULT)
     factory.run("P")
     assert executed(factory.rerun(start_at="Plain")) == ["Plain"]
     plan = factory.plan(RunRequest(rerun_of="last", start_at="Needs"))
     assert sorted(step.node.name for step in planned(plan) if step.reason) == ["Needs", "Vault"]
-    again = factory.rerun(start_at="Needs")
+    again = make(config=VAULT + check).rerun(start_at="Needs")
     assert (again.status, executed(again)) == ("Succeeded", ["Needs", "Vault"])
-    assert executed(factory.rerun()) == []
+    assert executed(make(config=VAULT).rerun()) == []
     assert_no_leak(factory)
 
 
