@@ -19,7 +19,7 @@ _REMEMBERED = 64
 def dump(value: Any) -> bytes:
     """Compact JSON."""
     try:
-        return to_json(value)
+        return to_json(value, inf_nan_mode="null")
     except PydanticSerializationError:
         # Half a surrogate pair, which JSON can hold but UTF-8 cannot.
         return json.dumps(value, separators=(",", ":")).encode("ascii")

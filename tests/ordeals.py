@@ -65,7 +65,7 @@ def write_copying_factory(folder):
 
 
 def kill_and_rerun(folder, seed):
-    """Kills a run at a random point, and checks the store and a rerun. Gives the age of the oldest lost end."""
+    """Kills a run at some point, and checks the store and a rerun. Gives the age of the oldest lost end."""
     chance = random.Random(seed)
     with Factory(write_copying_factory(folder)) as factory:
         log, point = factory.log, chance.randrange(1, ITEMS * 13)

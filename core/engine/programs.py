@@ -164,9 +164,10 @@ def _hides_its_settings(step: Step) -> bool:
 
 def _expressions(step: Step) -> Iterator[tuple[list[str | int], str]]:
     """Each expression's path in the input, and its text."""
+    shown = hide_credentials(step.settings, [])
     for prefix, template in [([], step.template), *(([key], each) for key, each in step.deferred.items())]:
-        for path, expression in template.expressions:
-            yield [*prefix, *path], hide_credentials(expression.text, [])
+        for path, _ in template.expressions:
+            yield [*prefix, *path], expression_text(part_at(shown, [*prefix, *path])) or MASK
 
 
 def _without_settings(value: Any, activities: set[str]) -> Any:

@@ -89,9 +89,12 @@ class Run:
             given = {name: argument.value for name, argument in arguments.items()}
             self._placeholders = made = session.stand_ins.placeholders(program.pipeline, given)
             arguments = arguments | {name: Argument(each, each, "") for name, each in made.parameters.items()}
-        self.arguments = {
-            name: self._argument(name, arguments.get(name)) for name in program.pipeline.parameters
-        }
+        taken = {name: self._argument(name, arguments.get(name)) for name in program.pipeline.parameters}
+        if session.secrets.in_play:  # Only now, since one parameter may repeat the secret of a later one.
+            taken = {
+                name: each._replace(shown=session.secrets.scrub(each.shown)) for name, each in taken.items()
+            }
+        self.arguments = taken
         self.variables = {
             name: Variable(name, declared.type, declared.initial, session.secrets.scrub(declared.initial))
             for name, declared in program.pipeline.variables.items()
@@ -238,7 +241,7 @@ class Run:
         value, shown, origin = given or Argument(declared.initial, declared.initial, "")
         origin = origin or origin_of(self.session, value)
         if declared.type != "SecureString" or value is None:
-            return Argument(value, secrets.scrub(shown), origin)
+            return Argument(value, shown, origin)
         text = value.get("value") if isinstance(value, dict) else value
         secrets.declare([str(text)])
         secrets.in_play = True

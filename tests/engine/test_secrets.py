@@ -149,6 +149,13 @@ def test_literals_of_a_secure_input_or_for_a_secure_parameter_are_not_stored(mak
     assert_no_leak(factory)
 
 
+def test_a_secret_inside_an_expression_or_repeated_in_a_plain_parameter_is_not_stored(make):
+    step = outside("A", headers={"Authorization": f"@concat('Bearer ', '{SECRET.upper()}')"})
+    factory = make(pipeline("P", step, parameters={"plain": "", "token": SECURE}))
+    assert factory.run("P", {"plain": f"is {SECRET}", "token": SECRET}).parameters["plain"] == f"is {MASK}"
+    assert_no_leak(factory)
+
+
 def test_secrecy_stops_at_an_outside_activitys_output(make):
     steps = outside("A", a=f"@{TOKEN}"), set_variable("Use", "v", "@activity('A').output.rows", after="A")
     config = f'[[mock]]\nactivity = "A"\noutput = {{ rows = 3, echo = "got {SECRET}" }}'
