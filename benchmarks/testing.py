@@ -35,8 +35,8 @@ def run(items):
     assert activities[-1].type_properties["value"].result == f"table_{items[-1]}"
     return time.perf_counter() - start
 
-run([0])
-print(sorted(run(list(range(int(sys.argv[2])))) for _ in range(3))[1])
+run([1])
+print(sorted(run(list(range(1, int(sys.argv[2]) + 1))) for _ in range(3))[1])
 """
 
 CASE = """[[case]]
@@ -99,8 +99,8 @@ def caller() -> dict[str, object]:
 
 def loops(folder: Path, python: str) -> Iterator[tuple[str, str]]:
     suite = Suite(support.write_factory(folder / "loop", loop()))
-    expect = Expect(variables={"name": f"table_{PEER_ITEMS - 1}"})
-    case = Case(pipeline="Loop", parameters={"items": list(range(PEER_ITEMS))}, expect=expect)
+    expect = Expect(variables={"name": f"table_{PEER_ITEMS}"})
+    case = Case(pipeline="Loop", parameters={"items": list(range(1, PEER_ITEMS + 1))}, expect=expect)
     suite.check(case)
     ours = median_seconds(partial(suite.check, case))
     yield "Rerail, as a case", f"{PEER_ITEMS / ours:,.0f}"

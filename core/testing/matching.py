@@ -25,7 +25,7 @@ class Mismatch(NamedTuple):
 
 
 def mismatches(expected: Any, actual: Any, path: ValuePath = ()) -> Iterator[Mismatch]:
-    if isinstance(expected, dict) and expected.keys() & _ARGUMENTS.keys():
+    if is_test(expected):
         for test, argument in expected.items():
             yield from _apply(test, argument, actual, path)
     elif isinstance(expected, dict) and isinstance(actual, dict) and expected:
@@ -40,6 +40,10 @@ def mismatches(expected: Any, actual: Any, path: ValuePath = ()) -> Iterator[Mis
         yield Mismatch(path, expected, actual)
 
 
+def is_test(pattern: Any) -> bool:
+    return isinstance(pattern, dict) and any(test in pattern for test in _ARGUMENTS)
+
+
 def fits(expected: Any, actual: Any) -> bool:
     return next(mismatches(expected, actual), None) is None
 
@@ -50,9 +54,8 @@ def check_pattern(pattern: Any) -> Any:
         for part in pattern:
             check_pattern(part)
     elif isinstance(pattern, dict):
-        is_test = bool(pattern.keys() & _ARGUMENTS.keys())
         for key, part in pattern.items():
-            if is_test:
+            if is_test(pattern):
                 _check_test(key, part)
             if key != EXACTLY:
                 check_pattern(part)

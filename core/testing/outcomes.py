@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from rerail.core.engine.secrets import hide_credentials
 from rerail.core.testing.matching import mismatches
-from rerail.store.changes import ABSENT, ValuePath, path_text, side_by_side
+from rerail.store.changes import ABSENT, ValuePath, is_same, path_text, side_by_side
 from rerail.store.events import MASK
 from rerail.store.values import dump
 
@@ -29,7 +29,9 @@ class Failure(NamedTuple):
 
     def without_secrets(self, scrub: Callable[[Any], Any]) -> "Failure":
         """A case's own text and the sandbox's data never met the log, which would have masked them."""
-        return Failure(*(scrub(hide_credentials(part, [])) for part in self))
+        shown = Failure(*(scrub(hide_credentials(part, [])) for part in self))
+        is_hidden = shown.actual is not ABSENT and is_same(shown.expected, shown.actual)
+        return shown._replace(note=shown.note or _SECRET) if is_hidden else shown
 
 
 class Outcome(NamedTuple):

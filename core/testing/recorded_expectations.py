@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rerail.core.testing.executions import Execution, Executions
-from rerail.core.testing.matching import EXACTLY, MATCHES
+from rerail.core.testing.matching import EXACTLY, MATCHES, is_test
 from rerail.store.changes import ValuePath, is_same
 from rerail.store.events import MASK
 from rerail.store.noise import GUID
@@ -106,13 +106,10 @@ class _RunIds:
             return {"$length": len(value)} if isinstance(value, str | list) else _ANYTHING
         if isinstance(value, list):
             return [self.pattern(part) for part in value]
+        if is_test(value):  # Data whose key happens to be spelled like one.
+            return {EXACTLY: value}
         if isinstance(value, dict):
-            is_like_a_test = any(key.startswith("$") for key in value)
-            return (
-                {EXACTLY: value}
-                if is_like_a_test
-                else {key: self.pattern(part) for key, part in value.items()}
-            )
+            return {key: self.pattern(part) for key, part in value.items()}
         return self._text(value) if isinstance(value, str) else value
 
     def _text(self, text: str) -> Any:

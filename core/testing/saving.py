@@ -215,15 +215,16 @@ def _free_stem(folder: Path, stem: str) -> str:
 
 
 def _write(file: Path, document: Settings, run: RunTree) -> None:
-    expect, numbers = write_nulls(document["expect"]), count(1)
+    expect = write_nulls(document["expect"])
     settings = write_nulls({key: value for key, value in document.items() if key not in {"mock", "expect"}})
-    if not fits_toml([settings, expect]):
+    mocks = [_stored(mock, file, number) for number, mock in enumerate(document["mock"], start=1)]
+    if not fits_toml([settings, mocks, expect]):
         raise CannotSaveError(run, "it has a value that TOML cannot hold.")
     tables = {key: expect.pop(key) for key in ("variables", "statuses", "activity")}
     sections = [
         "# Saved from a run. Mocks repeat what came from outside, and placeholders stand for secrets.\n",
         to_toml(settings),
-        *(to_toml({"mock": [_stored(mock, file, next(numbers))]}) for mock in document["mock"]),
+        *(to_toml({"mock": [mock]}) for mock in mocks),
         to_toml({"expect": expect}),
         *(_under_expect(key, tables[key]) for key in ("variables", "statuses") if tables[key]),
         *(_under_expect("activity", [each]) for each in tables["activity"]),

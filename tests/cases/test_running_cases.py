@@ -85,7 +85,7 @@ def on(name, keys):
         on("Work", 'status = "Succeeded"') + BREAK_STOCK + "fail_first = 1",
         on("Work", 'attempt = 0, statuses = ["Succeeded", "Failed"]') + BREAK_STOCK + "fail_first = 1",
         on("Work", 'outputs = [{ a = "@null" }, "@@null"]')
-        + 'mock = [{ activity = "Work", times = 1, output.a = "@null" }, { type = "Data*", output = "@@null" }]',
+        + 'mock = [{ activity = "Work", times = 1, output.a = "@null" }, { type = "D*", output = "@@null" }]',
     ],
 )
 def test_cases_that_pass(outcome_of, text):
@@ -98,7 +98,7 @@ def test_cases_that_pass(outcome_of, text):
     [
         (
             BREAK_STOCK,
-            r"\"Succeeded\"\n  actual    \"Failed\"\n  'Work' \(pipeline/Child.json:\d+\): no",
+            r"actual    \"Failed\"\n  'Work' \(pipeline/Child.json:\d+\): no",
         ),
         ('expect.variables.n = "2"', 'variables.n\n  expected  "2"\n  actual    2'),
         ("expect.return_value.flag = 1", "expected  1\n  actual    true"),

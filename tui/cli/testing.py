@@ -53,10 +53,12 @@ def test(
             return _save(factory, save, as_json=as_json)
         suite = Suite(factory)
         outcomes = []
-        for outcome in _run(suite, targets or [], name or []):
-            outcomes.append(outcome)
-            if not as_json:
-                printing.print_lines(_outcome_lines(outcome))
+        try:
+            for outcome in _run(suite, targets or [], name or []):
+                outcomes.append(outcome)
+                printing.print_lines(() if as_json else _outcome_lines(outcome))
+        except KeyboardInterrupt:
+            raise typer.Exit(3) from None
         coverage = list(suite.coverage.report(factory.definitions))
     if as_json:
         printing.print_json(outcomes_json(outcomes, coverage))
