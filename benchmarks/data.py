@@ -2,8 +2,9 @@
 
     python benchmarks/data.py [--rows 2000000] [--large 20000000] [--dlt PYTHON]
 
-`--dlt` is a Python that has `dlt[duckdb,parquet]`; without it, those rows are left out. Each measurement has
-a process of its own, so that its peak memory is its own, and is timed after a warm-up on ten rows.
+`--dlt` is a Python that has `dlt[duckdb,parquet]` and pandas; without it, those rows are left out.
+Each measurement has a process of its own, so that its peak memory is its own,
+and is timed after a warm-up on ten rows.
 """
 
 import argparse
@@ -13,6 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 COLUMNS = {
@@ -23,6 +26,12 @@ COLUMNS = {
     "day": "date",
 }
 ITEMS = 1_000
+COPIES = {"parquet": "CSV to Parquet", "sql": "CSV to SQL"}
+LOOPS = {
+    "copies": "ten-row copies to Parquet",
+    "inserts": "ten-row copies to SQL",
+    "calls": "procedure calls",
+}
 SCHEMA = f"""
 CREATE TABLE dbo.t ({", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())})
 CREATE TABLE dbo.counter (n int)
@@ -136,10 +145,15 @@ def with_library(folder, scratch, task):
     return to_sql
 
 
-def with_dlt(folder, scratch, task):
-    """dlt at its fastest: it is handed Arrow batches, and so normalises nothing."""
-    os.environ |= {"RUNTIME__DLTHUB_TELEMETRY": "false", "DLT_DATA_DIR": str(scratch)}
+def with_dlt(folder, scratch, task, *, arrow=False):
+    """With its own CSV source; or handed the bare library's batches, which it then only stores."""
+    os.environ |= {
+        "RUNTIME__DLTHUB_TELEMETRY": "false",
+        "RUNTIME__LOG_LEVEL": "ERROR",
+        "DLT_DATA_DIR": str(scratch),
+    }
     import dlt
+    from dlt.sources.filesystem import filesystem, read_csv
 
     if task == "parquet":
         destination = dlt.destinations.filesystem((scratch / "out").as_uri())
@@ -150,10 +164,21 @@ def with_dlt(folder, scratch, task):
     columns = {name: {"data_type": kind} for name, kind in types.items()}
 
     def run(size):
-        batches = (batch for batch in read_batches(folder, size))
-        pipeline.run(batches, table_name="t", columns=columns, loader_file_format="parquet")
+        if arrow:
+            rows = (batch for batch in read_batches(folder, size))
+        else:
+            rows = filesystem((folder / "fixtures/Lake/data").as_uri(), file_glob=size) | read_csv()
+        pipeline.run(rows, table_name="t", columns=columns, loader_file_format="parquet")
 
     return run
+
+
+TOOLS = {
+    "Rerail": with_rerail,
+    "bare library": with_library,
+    "dlt": with_dlt,
+    "dlt fed by Arrow": partial(with_dlt, arrow=True),
+}
 
 
 def peak_megabytes():
@@ -166,8 +191,7 @@ def peak_megabytes():
 
 def measure_here(tool, folder, task, size):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        prepare = {"Rerail": with_rerail, "bare library": with_library, "dlt": with_dlt}[tool]
-        run = prepare(Path(folder), Path(scratch), task)
+        run = TOOLS[tool](Path(folder), Path(scratch), task)
         run("10")
         started = time.perf_counter()
         run(size)
@@ -190,36 +214,29 @@ def main(arguments=()):
     if options.measure:
         measure_here(*options.measure)
         return
-    tools = {"Rerail": sys.executable, "bare library": sys.executable} | (
-        {"dlt": options.dlt} if options.dlt else {}
-    )
-    titles = {"parquet": "CSV to Parquet", "sql": "CSV to SQL"}
-    loops = {
-        "copies": "ten-row copies to Parquet",
-        "inserts": "ten-row copies to SQL",
-        "calls": "procedure calls",
-    }
+    runs = [("Rerail", options.rows), ("bare library", options.rows)]
+    if options.dlt:  # its own reader is too slow for all the rows
+        runs += [("dlt", options.rows // 10), ("dlt fed by Arrow", options.rows)]
+    if options.large:
+        runs.append(("Rerail", options.large))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_factory(folder)
         print("| Task | Tool | Speed | Peak memory |\n|---|---|--:|--:|")
         write_csv(folder / "fixtures/Lake/data/10", 10)
-        for task, title in loops.items():
+        for task, title in LOOPS.items():
             seconds, peak = measure(sys.executable, "Rerail", folder, task, ITEMS)
-            print(
-                f"| ForEach of {ITEMS:,} {title} | Rerail | {seconds / ITEMS * 1000:.2f} ms each | {peak} MB |"
-            )
-        for rows, repeats in (options.rows, 3), (options.large, 1):
-            if not rows:
-                continue
+            speed = f"{seconds / ITEMS * 1000:.2f} ms each"
+            print(f"| ForEach of {ITEMS:,} {title} | Rerail | {speed} | {peak} MB |", flush=True)
+        for rows in {rows for _, rows in runs}:
             write_csv(folder / f"fixtures/Lake/data/{rows}", rows)
-            for task, title in titles.items():
-                for tool, python in tools.items() if rows == options.rows else [("Rerail", sys.executable)]:
-                    seconds, peak = measure(python, tool, folder, task, rows, repeats=repeats)
-                    print(
-                        f"| {title}, {rows:,} rows | {tool} | {rows / seconds:,.0f} rows/s | {peak} MB |",
-                        flush=True,
-                    )
+        for (task, title), (tool, rows) in product(COPIES.items(), runs):
+            python = options.dlt if tool.startswith("dlt") else sys.executable
+            seconds, peak = measure(
+                python, tool, folder, task, rows, repeats=3 if rows == options.rows else 1
+            )
+            speed = f"{rows / seconds:,.0f} rows/s"
+            print(f"| {title}, {rows:,} rows | {tool} | {speed} | {peak} MB |", flush=True)
 
 
 if __name__ == "__main__":

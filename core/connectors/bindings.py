@@ -110,6 +110,7 @@ class Bindings:
         self.close()
         with self._sandbox.exclusive():
             self._sandbox.begin_epoch()
+            self._sandbox.sweep()
             for old in self._sandbox.stand_ins(service_name):
                 self._sandbox.discard(old)
                 self._seed(StandIn(old.kind, old.target), old.services)

@@ -11,13 +11,16 @@ A reset gives a database a new generation, so it never has to wait for a process
 import json
 import shutil
 import threading
+import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from rerail.core.connectors.targets import Kind
+
+_ABANDONED_SECONDS = 24 * 3600
 
 
 def _token() -> str:
@@ -57,6 +60,13 @@ class Sandbox:
 
     def begin_epoch(self) -> None:
         _replace(self._folder / "epoch", _token())
+
+    def sweep(self) -> None:
+        """Deletes the unfinished files of runs that were killed."""
+        for file in self.staging.glob("*"):
+            with suppress(OSError):
+                if time.time() - file.stat().st_mtime > _ABANDONED_SECONDS:
+                    file.unlink()
 
     def stand_in(self, kind: Kind, target: str) -> StandIn:
         """One that has not been used yet has no services."""

@@ -28,7 +28,10 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_boolean(kind):
         return pc.if_else(column, "True", "False")
     if pa.types.is_floating(kind):
-        return pc.replace_substring(column.cast(pa.string()), "e", "E")
+        text = column.cast(pa.string())
+        for arrows, dotnets in ("e", "E"), ("nan", "NaN"), ("inf", "Infinity"):
+            text = pc.replace_substring(text, arrows, dotnets)
+        return text
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         return _timestamps_as_text(column)
     if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and 0 <= kind.scale <= 6):
@@ -58,7 +61,7 @@ def text_of(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=as_json)
     if isinstance(value, Decimal):
         return f"{value:f}"
-    if isinstance(value, float):
+    if isinstance(value, float) and math.isfinite(value):
         return repr(value).removesuffix(".0").replace("e", "E")
     return str(value if isinstance(value, int) else as_json(value))
 

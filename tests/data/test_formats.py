@@ -54,6 +54,7 @@ def test_json_is_read_in_every_layout(lab, monkeypatch, content, block):
         ('[{"a": 1}', "expecting ',' or ']'"),
         ("[1, 2]", "each row must be an object"),
         pytest.param('{"a":' * 100_000, "too deep", id="deep"),
+        pytest.param('{"a":' * 101 + "1" + "}" * 101, "over 100 levels", id="past the limit"),
     ],
 )
 def test_bad_json_is_named(lab, content, expected):
@@ -214,6 +215,20 @@ def test_an_archive_that_expands_too_far_is_refused(lab, monkeypatch, codec, pac
     step = copy(binary("in/a", compression={"type": codec}), binary("out/"), source=store())
     assert "ArchiveTooLarge" in lab.error(step)
     assert lab.files() == {}
+
+
+def test_an_older_datasets_structure_names_columns_without_a_header(lab):
+    lab.given({"in/a.txt": "1,2\n"}, on="Blobs")
+    origin = dataset("AzureBlob", "Blobs", folderPath="in", format={"type": "TextFormat"})
+    origin["definition"]["structure"] = [{"name": "a"}]
+    assert lab.rows(origin) == [{"a": "1", "Prop_1": "2"}]
+
+
+def test_numbers_that_are_not_finite(lab):
+    lab.given({"in/a": parquet_bytes(pa.table({"n": [float("nan"), -float("inf")]}))})
+    for target in file("Json", "out/a"), text("out/a"):
+        lab.output(copy(file("Parquet", "in/a"), target))
+        assert lab.rows(target) == [{"n": "NaN"}, {"n": "-Infinity"}]
 
 
 def test_older_datasets(lab):

@@ -130,6 +130,16 @@ def test_a_collection_is_unrolled(lab, kind):
     ]
 
 
+@pytest.mark.parametrize(
+    ("flattening", "expected"),
+    [({"flattenColumnDelimiter": "_"}, {"a_b": 1}), ({"treatStructAsString": True}, {"a": '{"b":1}'})],
+)
+def test_nested_members_without_a_mapping(lab, flattening, expected):
+    lab.given({"in/a.json": '{"a": {"b": 1}}'})
+    lab.output(copy(file("Json", "in/a.json"), OUT, translator={"columnFlattenSettings": flattening}))
+    assert lab.parquet("out/a").to_pylist() == [expected]
+
+
 def test_sink_paths_build_nested_objects(lab):
     lab.given({"in/a.csv": "id,town\n1,Oslo\n"})
     translator = mapping(("id:Int32", {"path": "$['id']"}), ("town", {"path": "$.address.town"}))

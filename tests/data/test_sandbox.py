@@ -5,10 +5,11 @@ import sys
 
 import pytest
 from data.builders import binary, copy, link, lookup, service, store, text
+from fsspec.implementations.memory import MemoryFileSystem
 from support import activity, pipeline, wait
 
 from rerail.core.connectors.errors import DataError
-from rerail.core.connectors.storage import LocalStorage
+from rerail.core.connectors.storage import LocalStorage, Storage
 from rerail.core.connectors.targets import target_of
 
 
@@ -126,6 +127,18 @@ def test_a_read_only_store_refuses_every_change(tmp_path):
         with pytest.raises(DataError, match="read-only"):
             change()
     assert [entry.name for entry in storage.children("")] == ["a"]
+
+
+def test_storage_works_on_another_file_system(tmp_path):
+    storage = Storage(MemoryFileSystem(), f"/{tmp_path.name}", writable=True)
+    with storage.writing() as files:
+        with files.create("out/a[1]") as stream:
+            stream.write(b"1")
+        assert storage.children("out") == []
+    with pytest.raises(InterruptedError), storage.writing() as files, files.create("out/b"):
+        raise InterruptedError
+    assert [(file.path, file.size) for file in storage.files("", recursive=True)] == [("out/a[1]", 1)]
+    assert (storage.delete("out/a[1]"), storage.stat("out/a[1]")) == (True, None)
 
 
 def test_fabrics_inline_datasets(make):

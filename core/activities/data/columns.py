@@ -56,10 +56,13 @@ def find_column(name: str, names: list[str], where: str) -> str:
         return name
     if spelling := Names(dict.fromkeys(names)).spelling(name):
         return spelling
-    headerless = name.startswith("Prop_") or "Prop_0" in names
-    hint = " Text without firstRowAsHeader needs a mapping by ordinal." if headerless else ""
+    hint = did_you_mean(name, names)
+    if name.startswith("Prop_") or "Prop_0" in names:
+        hint = " Text without firstRowAsHeader needs a mapping by ordinal."
+    elif where == "source" and not hint and (len(names) == 1 or "Prop_1" in names):
+        hint = " If that is not the header, check columnDelimiter and skipLineCount, or the sheet and range."
+    shown = ", ".join(map(repr, names[:30]))
     raise DataError(
         "UserErrorInvalidColumnMappingColumnNotFound",
-        f"The column '{name}' is not found in the {where}, which has {', '.join(names[:30])}."
-        + (hint or did_you_mean(name, names)),
+        f"The column '{name}' is not found in the {where}, which has {shown}.{hint}",
     )

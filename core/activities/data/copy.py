@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from rerail.core.activities.data.bookkeeping import with_bookkeeping
 from rerail.core.activities.data.datasets import the_dataset
 from rerail.core.activities.data.failures import SideError, at_side
 from rerail.core.activities.data.file_sink import FileSink
@@ -28,6 +29,7 @@ _COPY = (
 _LOG_COLUMNS = ("Timestamp", "Level", "OperationName", "OperationItem", "Message")
 
 
+@with_bookkeeping
 def copy(job: Job) -> dict[str, Any]:
     started = time.monotonic()
     tally = Tally(job, reports=True)

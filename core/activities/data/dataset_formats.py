@@ -19,7 +19,7 @@ def format_of(dataset: FileDataset, end: Settings, *, parse: bool = True) -> For
     """`end` is the source or sink. An older dataset with no format is text if it must be parsed."""
     properties, options = dataset.properties, end.section("formatSettings")
     if dataset.is_legacy:
-        return _legacy(properties.section("format"), end, parse=parse)
+        return _legacy(properties.section("format"), end, dataset.column_names, parse=parse)
     if dataset.type == "DelimitedText":
         return _delimited(properties.only("location", _TEXT, _COMPRESSION), options)
     if dataset.type == "Json":
@@ -91,7 +91,7 @@ def _excel(properties: Settings) -> Excel:
     )
 
 
-def _legacy(settings: Settings, end: Settings, *, parse: bool) -> Format:
+def _legacy(settings: Settings, end: Settings, names: tuple[str, ...], *, parse: bool) -> Format:
     if not settings.values and not parse:
         return Binary()
     kind = settings.choice("type", "TextFormat", "JsonFormat", "ParquetFormat")
@@ -109,4 +109,5 @@ def _legacy(settings: Settings, end: Settings, *, parse: bool) -> Format:
         encoding=settings.text("encodingName"),
         skip_lines=settings.number("skipLineCount") or end.number("skipHeaderLineCount"),
         empty_is_null=settings.flag("treatEmptyAsNull", end.flag("treatEmptyAsNull", True)),
+        names=names,
     )

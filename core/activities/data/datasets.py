@@ -28,6 +28,7 @@ class FileDataset:
     folder: str
     """From the store's root, so it begins with the container."""
     file: str
+    column_names: tuple[str, ...]
 
     @property
     def path(self) -> str:
@@ -67,6 +68,7 @@ def file_dataset(job: Job, dataset: Mapping[str, Any]) -> FileDataset:
             in_service = Settings(service.get("typeProperties")).text("rootFolder")
             container = join(location.text("rootFolder") or in_service or "Files")
         folder, file = join(container, location.text("folderPath")), location.text("fileName")
+    columns = dataset.get("schema") or ()
     return FileDataset(
         dataset.get("referenceName") or "",
         dataset["type"],
@@ -76,6 +78,7 @@ def file_dataset(job: Job, dataset: Mapping[str, Any]) -> FileDataset:
         container,
         folder,
         join(file),
+        tuple(column["name"] for column in columns if isinstance(column, dict) and "name" in column),
     )
 
 

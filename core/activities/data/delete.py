@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
+from rerail.core.activities.data.bookkeeping import with_bookkeeping
 from rerail.core.activities.data.datasets import file_dataset, the_dataset
 from rerail.core.activities.data.failures import failing_as, stop_if_cancelled
 from rerail.core.activities.data.logs import csv_log
@@ -17,6 +18,7 @@ _DELETE = (
 )
 
 
+@with_bookkeeping
 def delete(job: Job) -> dict[str, Any]:
     with failing_as("3703"), ExitStack() as resources:
         settings = Settings(job.input).only(_DELETE)

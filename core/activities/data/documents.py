@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from rerail.core.activities.data.translator import JsonPath, Translator, follow
 from rerail.core.connectors.errors import DataError, unsupported
+from rerail.core.connectors.formats.base import MAX_COLUMNS
 from rerail.core.connectors.values import text_of
 
 Columns = dict[str, list[Any]]
@@ -19,7 +20,6 @@ _ARROW_TYPES = {
     frozenset({float}): pa.float64(),
     frozenset({int, float}): pa.float64(),
 }
-_MAX_COLUMNS = 10_000
 
 
 def extracted(documents: list[Any], translator: Translator) -> list[list[Any]]:
@@ -39,30 +39,30 @@ def _elements(document: Any, path: JsonPath) -> list[Any]:
     return collection if isinstance(collection, list) else [] if collection is None else [collection]
 
 
-def flattened(documents: list[Any]) -> Columns:
+def flattened(documents: list[Any], joiner: str) -> Columns:
     """A column for each member, with nested objects' members named `a.b`."""
-    rows = [dict(_members(document)) for document in documents]
+    rows = [dict(_members(document, joiner)) for document in documents]
     names = dict.fromkeys(name for row in rows for name in row)
     _check_width(len(names))
     return {name: [row.get(name) for row in rows] for name in names}
 
 
-def _members(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _members(document: dict[str, Any], joiner: str) -> Iterator[tuple[str, Any]]:
     pending = list(reversed(document.items()))
     while pending:
         name, value = pending.pop()
-        if isinstance(value, dict):
-            pending += [(f"{name}.{key}", inner) for key, inner in reversed(value.items())]
+        if joiner and isinstance(value, dict):
+            pending += [(name + joiner + key, inner) for key, inner in reversed(value.items())]
         else:
             yield name, value
 
 
 def _check_width(columns: int) -> None:
-    if columns > _MAX_COLUMNS:
-        raise DataError("TooManyColumns", f"The documents have over {_MAX_COLUMNS:,} members. Add a mapping.")
+    if columns > MAX_COLUMNS:
+        raise DataError("TooManyColumns", f"The documents have over {MAX_COLUMNS:,} members. Add a mapping.")
 
 
-def as_batches(chunks: Iterable[Columns]) -> Iterator[pa.RecordBatch]:
+def as_batches(chunks: Iterable[Columns], joiner: str = "") -> Iterator[pa.RecordBatch]:
     """Batches with one schema.
 
     The last document can bring a new member or a wider type, so all are set aside, on disk if they are many.
@@ -78,7 +78,7 @@ def as_batches(chunks: Iterable[Columns]) -> Iterator[pa.RecordBatch]:
             count += 1
         aside.seek(0)
         # An object that is null in some documents is no column of its own.
-        objects = {name[:at] for name in kinds for at, character in enumerate(name) if character == "."}
+        objects = {name[:at] for name in kinds for at in range(len(name)) if name[at] == joiner == "."}
         types = {name: _arrow_type(seen) for name, seen in kinds.items() if seen or name not in objects}
         for _ in range(count):
             columns = pickle.load(aside)

@@ -12,7 +12,7 @@ from rerail.core.errors import ActivityError, RerailError
 T = TypeVar("T")
 Side = Literal["Source", "Sink"]
 
-FAULTS = (DataError, SqlError, SqlCancelledError, OSError, UnicodeError)
+FAULTS = (DataError, SqlError, SqlCancelledError, OSError, UnicodeError, OverflowError)
 MAX_ROWS = 5_000
 MAX_OUTPUT = 4 * 2**20
 """Azure's limits on an activity's output, in rows and in bytes of JSON."""

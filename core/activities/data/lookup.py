@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from rerail.core.activities.data import sql
+from rerail.core.activities.data.bookkeeping import with_bookkeeping
 from rerail.core.activities.data.columns import with_added_columns
 from rerail.core.activities.data.datasets import the_dataset
 from rerail.core.activities.data.failures import MAX_OUTPUT, MAX_ROWS, at_side, failing_as
@@ -21,6 +22,7 @@ from rerail.core.connectors.values import as_json, check_distinct, rows_of
 Row = dict[str, Any]
 
 
+@with_bookkeeping
 def lookup(job: Job) -> dict[str, Any]:
     with failing_as("2100"), at_side("Source"), ExitStack() as resources:
         settings = Settings(job.input).only("source dataset linkedService firstRowOnly mockedRows")

@@ -13,7 +13,7 @@ from rerail.core.activities.data.rules import Rules
 from rerail.core.activities.data.sources import Part
 from rerail.core.activities.data.tally import Tally
 from rerail.core.activities.data.translator import Column, JsonPath, Translator
-from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.errors import DataError, unsupported
 from rerail.core.connectors.formats.base import Chunk, Shape
 from rerail.core.connectors.settings import Settings
 from rerail.core.connectors.values import SPELLED_OUT, as_python, check_distinct, rows_of, text_of
@@ -32,13 +32,16 @@ class Mapper:
 
     def chunks(self, parts: Iterable[Part], shape: Shape, *, as_text: bool = False) -> Iterator[Chunk]:
         """All parts as one run of chunks in the sink's shape. `as_text` says that it has no types."""
+        ordinals = [sink.ordinal for sink in self._sinks.values() if sink.ordinal]
+        if as_text and ordinals != list(range(1, len(ordinals) + 1)):
+            raise unsupported("gaps between the ordinals of a text sink")
         chunks = from_side("Source", self._read(parts))
         if shape == "bytes" or (shape == self._shape == "documents" and not self._mappings):
             return chunks
         if shape == self._shape == "documents":
             return map(self._remapped, chunks)
         if self._shape == "documents":
-            chunks = documents.as_batches(map(self._columns_of, chunks))
+            chunks = documents.as_batches(map(self._columns_of, chunks), self._translator.joiner)
         batches = _alike(self._mapped(batch, shape, as_text) for batch in chunks)
         return map(self._documents_of, batches) if shape == "documents" else batches
 
@@ -62,7 +65,7 @@ class Mapper:
 
     def _columns_of(self, chunk: list[Any]) -> documents.Columns:
         if not self._mappings:
-            return documents.flattened(chunk)
+            return documents.flattened(chunk, self._translator.joiner)
         return {
             str(index): values for index, values in enumerate(documents.extracted(chunk, self._translator))
         }

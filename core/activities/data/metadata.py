@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from rerail.core.activities.data import sql
+from rerail.core.activities.data.bookkeeping import with_bookkeeping
 from rerail.core.activities.data.datasets import FileDataset, file_dataset, the_dataset
 from rerail.core.activities.data.failures import MAX_OUTPUT, failing_as
 from rerail.core.activities.data.selection import filters_by_time, modified_in_time
@@ -33,6 +34,7 @@ _STORE = (
 )
 
 
+@with_bookkeeping
 def get_metadata(job: Job) -> dict[str, Any]:
     with failing_as("3500"):
         settings = Settings(job.input).only("dataset linkedService fieldList storeSettings formatSettings")

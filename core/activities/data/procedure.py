@@ -3,12 +3,14 @@
 from typing import Any
 
 from rerail.core.activities.data import sql
+from rerail.core.activities.data.bookkeeping import with_bookkeeping
 from rerail.core.activities.data.failures import failing_as
 from rerail.core.activities.job import Job
 from rerail.core.connectors.settings import Settings
 from rerail.core.errors import ActivityError
 
 
+@with_bookkeeping
 def stored_procedure(job: Job) -> dict[str, Any]:
     """As in Azure, the output has neither result sets nor output parameters."""
     with failing_as("2402"):

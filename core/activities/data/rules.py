@@ -87,5 +87,7 @@ class Rules:
             stamp = parse_timestamp(text)
         except ExpressionError:
             wanted = f"format {layout}" if layout else f"culture {self.culture_name or 'en-US'}"
-            raise ValueError(f"It is not a date in the {wanted}") from None
+            raise ValueError(
+                f"It is not a date in the {wanted}: the mapping can set another format or culture"
+            ) from None
         return stamp.moment.replace(tzinfo=UTC) if len(stamp.zone) > 1 else stamp.moment

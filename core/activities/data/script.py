@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from rerail.core.activities.data import sql
+from rerail.core.activities.data.bookkeeping import with_bookkeeping
 from rerail.core.activities.data.failures import MAX_OUTPUT, MAX_ROWS, failing_as
 from rerail.core.activities.data.logs import csv_log
 from rerail.core.activities.job import Job
@@ -23,6 +24,7 @@ _DIRECTIONS: dict[str, Literal["Input", "Output", "InputOutput"]] = {
 }
 
 
+@with_bookkeeping
 def script(job: Job) -> dict[str, Any]:
     with failing_as("2011"):
         settings = Settings(job.input).only(_SCRIPT)

@@ -44,13 +44,17 @@ class Translator:
     mappings: list[tuple[Column, Column]]
     collection: JsonPath
     complex_as_text: bool
+    joiner: str
+    """Joins the names of nested members that no mapping names. If empty, objects stay whole."""
     rules: Rules
 
     @classmethod
     def of(cls, settings: Settings) -> "Translator":
         settings.only(_TRANSLATOR)
-        settings.section("columnFlattenSettings").only(
-            "treatArrayAsString treatStructAsString flattenColumnDelimiter"
+        flattening = settings.section("columnFlattenSettings")
+        flattening.only("treatArrayAsString treatStructAsString flattenColumnDelimiter")
+        joiner = (
+            "" if flattening.flag("treatStructAsString") else flattening.text("flattenColumnDelimiter") or "."
         )
         rules = (
             _rules(settings.section("typeConversionSettings")) if settings.flag("typeConversion") else Rules()
@@ -60,7 +64,7 @@ class Translator:
         collection = parse_path(settings.text("collectionReference"))
         if collection and not mappings:
             raise unsupported("a collectionReference without mappings")
-        return cls(mappings, collection, settings.flag("mapComplexValuesToString"), rules)
+        return cls(mappings, collection, settings.flag("mapComplexValuesToString"), joiner, rules)
 
 
 def parse_path(text: str) -> JsonPath:

@@ -20,6 +20,8 @@ Chunk: TypeAlias = Any
 MAX_RECORD = 128 * 2**20
 """The most characters in one row or document."""
 
+MAX_COLUMNS = 20_000
+
 _DOTNET_ENCODINGS = {
     "utf-8 without bom": "utf-8",
     "windows-874": "cp874",
@@ -110,6 +112,8 @@ def encoder(encoding_name: str) -> Callable[[str], bytes]:
 
 
 def column_names(first_row: Sequence[str | None], is_header: bool, file: str) -> list[str]:
+    if len(first_row) > MAX_COLUMNS:
+        raise DataError("TooManyColumns", f"'{file}' has over {MAX_COLUMNS:,} columns. Check rowDelimiter.")
     names = [(is_header and cell) or f"Prop_{index}" for index, cell in enumerate(first_row)]
     check_distinct(names, f"the header of '{file}'")
     return names

@@ -23,12 +23,17 @@ class Delimited:
     extension: str = ".txt"
     empty_is_null: bool = False
     """Besides `null`. Only the older TextFormat has this."""
+    names: tuple[str, ...] = ()
+    """For the columns of a file without a header. Only the older datasets name them."""
     shape: ClassVar[Shape] = "table"
 
     def read(self, stream: IO[bytes], reading: Reading) -> Iterator[pa.RecordBatch]:
         with decoded(stream, self.encoding, reading.name) as text:
             reader = DelimitedReader(text, self.dialect, self.null, reading)
             for batch in reader.batches(self.skip_lines, self.header):
+                if self.names and not self.header:
+                    names = [*self.names, *batch.schema.names[len(self.names) :]]
+                    batch = batch.rename_columns(names[: batch.num_columns])
                 yield _empty_to_null(batch) if self.empty_is_null else batch
 
     def write(self, stream: IO[bytes], chunks: Iterator[pa.RecordBatch]) -> None:

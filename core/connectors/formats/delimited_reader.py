@@ -5,6 +5,7 @@ of several characters or a bad row) goes through the dialect's own grammar.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.formats.base import MAX_RECORD, Reading, column_names, text_batch
 from rerail.core.connectors.formats.dialect import Dialect
 
-BLOCK = 4 * 2**20
+BLOCK = 2**21
 FIRST_BLOCK = 2**16  # a Lookup often wants only the first row
 _LAST_ROW = "\x00end of block"
 
@@ -28,6 +29,7 @@ class DelimitedReader:
         self._pending = ""
         self._ended = False
         self._rows_read = 0
+        self._counts_quotes = False
         self._names: list[str] = []
 
     def batches(self, skip_lines: int, header: bool) -> Iterator[pa.RecordBatch]:
@@ -37,10 +39,20 @@ class DelimitedReader:
         self._point_at_wrong_delimiter()
         if not self._pending:
             yield text_batch([], self._names, self._null)
-        while self._pending:
-            batches = self._parse_with_arrow()
-            yield from self._parse_exactly() if batches is None else batches
-            self._fill(BLOCK)
+        batches = self._parse_with_arrow()
+        with ThreadPoolExecutor(1, "rerail-read-ahead") as helper:
+            while batches or self._pending:
+                if batches and not self._ended:  # Arrow parses the next block while the sink writes this one
+                    upcoming = helper.submit(self._next_block)
+                    yield from batches
+                    batches = upcoming.result()
+                else:
+                    yield from batches or self._parse_exactly()
+                    batches = self._next_block()
+
+    def _next_block(self) -> list[pa.RecordBatch] | None:
+        self._fill(BLOCK)
+        return self._parse_with_arrow()
 
     def _fill(self, size: int) -> None:
         """Reads on. The text at hand at least doubles, so a long row is not parsed over and over."""
@@ -125,6 +137,7 @@ class DelimitedReader:
         except pa.ArrowInvalid:
             return None
         if not len(table) or table[0][-1].as_py() != _LAST_ROW:
+            self._counts_quotes = True  # worth its time only in a file whose values span lines
             return None
         self._pending = self._pending[end:]
         self._rows_read += len(table) - 1
@@ -134,7 +147,7 @@ class DelimitedReader:
         """The last line end, or an earlier one if an odd number of quotes comes before it."""
         text, quote = self._pending, self._dialect.quote
         last = end = text.rfind("\n") + 1
-        quotes = text.count(quote, 0, end) if quote and quote in text else 0
+        quotes = text.count(quote, 0, end) if quote and self._counts_quotes else 0
         while quotes % 2 and end and last - end < FIRST_BLOCK:
             previous = text.rfind("\n", 0, end - 1) + 1
             quotes -= text.count(quote, previous, end)
@@ -145,8 +158,11 @@ class DelimitedReader:
         dialect = self._dialect
         if not block or block[0] == "\ufeff":  # Arrow would drop a mark at the start of any block
             return False
-        if len(dialect.delimiter) > 1 or not (dialect.delimiter + dialect.quote).isascii():
+        marks = dialect.delimiter + dialect.quote
+        if len(dialect.delimiter) > 1 or not marks.isascii() or "\n" in marks or "\r" in marks:
             return False
+        if len(self._names) > 32 and block.count("\n") * len(self._names) > 32 * BLOCK:
+            return False  # padding so many short rows at once would take too much memory
         escapes = dialect.escape != dialect.quote and dialect.escape in block
         if escapes and any(dialect.escape + special in block for special in dialect.escapable):
             return False

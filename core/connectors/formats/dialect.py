@@ -76,13 +76,13 @@ class Dialect:
 @lru_cache(maxsize=64)
 def dialect(delimiter: str, row_delimiter: str, quote: str, escape: str) -> Dialect:
     """A checked dialect, whose compiled patterns are shared between copies."""
-    marks = [mark for mark in (delimiter, row_delimiter, *{quote, escape}) if mark]
+    marks = [mark for mark in (*{delimiter, row_delimiter}, *{quote, escape}) if mark]
     if not delimiter:
         problem = "columnDelimiter can be empty only in a data flow."
     elif len(quote) > 1 or len(escape) > 1:
         problem = "quoteChar and escapeChar must each be a single character."
     elif len(set(marks)) < len(marks):
-        problem = "columnDelimiter and rowDelimiter must differ from each other, quoteChar and escapeChar."
+        problem = "columnDelimiter and rowDelimiter must differ from quoteChar and escapeChar."
     else:
         return Dialect(delimiter, row_delimiter, quote, escape)
     raise DataError("DelimitedTextInvalidSettings", problem)

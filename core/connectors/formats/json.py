@@ -12,6 +12,7 @@ from rerail.core.connectors.formats.base import MAX_RECORD, Reading, Shape, code
 from rerail.core.connectors.values import as_json
 
 BLOCK = 2**20
+MAX_DEPTH = 100
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder(parse_constant=str, strict=False)
 
@@ -46,7 +47,7 @@ class Json:
         stream.write(encode("\r\n" * bool(separator) + "]" * self.as_array))
 
 
-class _InexactError(Exception):
+class _InexactError(ValueError):
     """A decimal has more digits than a float can carry."""
 
 
@@ -57,16 +58,18 @@ def _jsonable(value: Any) -> Any:
     return converted
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_jsonable)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_jsonable, allow_nan=False)
 
 
 def _dumps(value: Any) -> str:
     try:
         return _ENCODER.encode(value)
-    except _InexactError:
+    except ValueError:  # somewhere inside is a long decimal, or a NaN, which JSON has only as text
         if isinstance(value, dict):
             return "{" + ",".join(f"{_dumps(name)}:{_dumps(item)}" for name, item in value.items()) + "}"
-        return f"[{','.join(map(_dumps, value))}]" if isinstance(value, list) else f"{value:f}"
+        if isinstance(value, list):
+            return f"[{','.join(map(_dumps, value))}]"
+        return f"{value:f}" if isinstance(value, Decimal) else _dumps(as_json(value))
 
 
 class _Parser:
@@ -102,7 +105,7 @@ class _Parser:
             raise self._fault(f"each row must be an object, but found {found}", self._position)
         while True:
             try:
-                document, self._position = _DECODER.raw_decode(self._buffer, self._position)
+                document, end = _DECODER.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
                 cut_short = error.msg.startswith("Unterminated") or len(self._buffer) - error.pos < 16
                 if not (cut_short and self._read_on()):
@@ -110,7 +113,19 @@ class _Parser:
             except (RecursionError, ValueError):
                 raise self._fault("the nesting is too deep or a number too long", self._position) from None
             else:
+                if end - self._position > 2 * MAX_DEPTH and self._is_too_deep(document, end):
+                    raise self._fault(f"the nesting is too deep: over {MAX_DEPTH} levels", self._position)
+                self._position = end
                 return dict(document)
+
+    def _is_too_deep(self, document: Any, end: int) -> bool:
+        if sum(self._buffer.count(opening, self._position, end) for opening in "[{") <= MAX_DEPTH:
+            return False
+        level = [document]
+        for _ in range(MAX_DEPTH):
+            members = (each.values() if isinstance(each, dict) else each for each in level)
+            level = [inner for values in members for inner in values if isinstance(inner, dict | list)]
+        return bool(level)
 
     def _peek(self) -> str:
         """The next character that is not white space, or nothing at the end."""

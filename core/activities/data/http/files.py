@@ -1,0 +1,49 @@
+"""A file on a web server. It is downloaded whole, and then read like any other file."""
+
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rerail.core.activities.data.datasets import FileDataset
+from rerail.core.activities.data.http.remote import REQUEST, Remote, combined
+from rerail.core.activities.data.sources import SOURCE_TUNING, FileSource, generated_name
+from rerail.core.activities.data.tally import Tally
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.storage import LocalStorage
+
+_MOST_BYTES = 16 * 2**30
+_NOT_IN_A_NAME = r'[\x00-\x1f\\/<>:"|?*]'
+
+
+def download(
+    tally: Tally, dataset: Mapping[str, Any], settings: Settings, resources: ExitStack, *, parse: bool
+) -> FileSource:
+    properties = Settings(dataset.get("typeProperties"), "dataset")
+    location = properties.section("location").only("type relativeUrl")
+    store = settings.section("storeSettings").only(SOURCE_TUNING, REQUEST)
+    request = combined(properties, location, settings, store)
+    folder = Path(resources.enter_context(TemporaryDirectory(prefix="rerail-"))).resolve()
+    remote = Remote(tally, dataset, request, resources, "HttpFileFailedToRead")
+    call = remote.call(request.choice("requestMethod", "GET", "POST"))
+    name = _file_name(call.url.path)
+    with (folder / name).open("w+b") as file:
+        remote.fetch(call, _MOST_BYTES, file)
+    storage = LocalStorage(folder, writable=False)
+    title = dataset.get("referenceName") or ""
+    local = FileDataset(title, dataset["type"], properties, "HttpServer", storage, "", "", name)
+    return FileSource(tally, local, _without(settings, f"storeSettings {REQUEST}"), parse=parse)
+
+
+def _file_name(path: str) -> str:
+    name = re.sub(_NOT_IN_A_NAME, "_", path.rstrip("/").rpartition("/")[2]).strip(". ")
+    return name if 0 < len(name.encode()) <= 200 else generated_name()
+
+
+def _without(settings: Settings, names: str) -> Settings:
+    left_out = names.lower().split()
+    return Settings(
+        {key: each for key, each in settings.values.items() if key.lower() not in left_out}, "source"
+    )

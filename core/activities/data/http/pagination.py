@@ -1,0 +1,220 @@
+"""A REST source's `paginationRules`: which request comes next, and when there is none."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import httpx
+
+from rerail.core.activities.data.translator import parse_path
+from rerail.core.connectors.errors import DataError, unsupported
+from rerail.core.connectors.http.calls import Call
+from rerail.core.connectors.http.client import Answer
+from rerail.core.connectors.settings import Settings
+from rerail.core.connectors.values import text_of
+
+_MISSING = object()
+_MOST_ALIKE = 100
+_NAMED = r"(?is)(absoluteurl|queryparameters|headers)(?:\.?\[['\"](.+)['\"]]|\.(.+))"
+_LAST = r"\[-1:?]"
+
+
+class Page(NamedTuple):
+    answer: Answer
+    content: Any
+    """The JSON of its body."""
+
+
+Reader = Callable[[Page], Any]
+"""Gives a value of a page, or `_MISSING`."""
+
+
+@dataclass(slots=True)
+class _Range:
+    value: int
+    end: Reader | None
+    step: int
+
+    def advance(self, page: Page) -> bool:
+        self.value += self.step
+        if self.end is None:
+            return True
+        if not _is_there(end := self.end(page)):
+            return False
+        return (_whole_number(text_of(end)) - self.value) * self.step >= 0
+
+
+class Pager:
+    """`build` makes the first request. It is given a function that fills in each `{variable}` of a text."""
+
+    def __init__(self, rules: Settings, build: Callable[[Callable[[str], str]], Call]) -> None:
+        self._build = build
+        self._most = rules.number("MaxRequestNumber")
+        self._link: Reader | None = None
+        self._ranges: dict[str, _Range] = {}
+        self._setters: dict[tuple[str, str], Reader | _Range] = {}
+        self._ends: list[Callable[[Page], bool]] = []
+        given = {key.strip(): rules.text(key).strip() for key in rules.values if rules.given(key)}
+        for key, value in given.items():
+            self._learn(key, value)
+        if rules.flag("supportRFC5988", not given) and not (self._link or self._ranges or self._setters):
+            self._link = _next_link
+        self._sent: set[bytes] = set()
+        self._requests = self._alike = 0
+        self._last_content: Any = _MISSING
+
+    def first(self) -> Call:
+        return self._noted(self._with_setters(self._build(self._filled), None))
+
+    def after(self, page: Page) -> Call | None:
+        if self._requests == self._most or any(is_last(page) for is_last in self._ends):
+            return None
+        setters = self._setters.values()
+        ranges = [*self._ranges.values(), *(each for each in setters if isinstance(each, _Range))]
+        readers = [each for each in (self._link, *setters) if callable(each)]
+        is_going = all(_is_there(read(page)) for read in readers) and all(r.advance(page) for r in ranges)
+        if not (is_going and (readers or ranges)):
+            return None
+        if not any(each.end for each in ranges):
+            self._refuse_endless_answers(page)
+        call = self._build(self._filled)
+        url = page.answer.call.resolve(text_of(self._link(page))) if self._link else call.url
+        return self._noted(self._with_setters(call.at(url), page, is_home=call.at(url).origin == call.origin))
+
+    def _learn(self, key: str, value: str) -> None:
+        named = re.fullmatch(_NAMED, key)
+        place, name = (named[1].lower(), named[2] or named[3]) if named else ("", "")
+        is_range = value.upper().startswith("RANGE:")
+        if key.lower() == "absoluteurl":
+            self._link = _reader(value)
+        elif key.lower().startswith("endcondition:"):
+            self._ends.append(_end_condition(_reader(key.partition(":")[2].strip()), value))
+        elif name.startswith("{") and is_range:
+            self._ranges[name] = _range(value)
+        elif place in {"queryparameters", "headers"} and not name.startswith("{"):
+            self._setters[place, name] = _range(value) if is_range else _reader(value)
+        elif key.lower() not in {"maxrequestnumber", "supportrfc5988"}:
+            raise unsupported(f"the pagination rule '{key}': '{value}'")
+
+    def _filled(self, text: str) -> str:
+        for variable, each in self._ranges.items():
+            text = text.replace(variable, str(each.value))
+        return text
+
+    def _with_setters(self, call: Call, page: Page | None, *, is_home: bool = True) -> Call:
+        for (place, name), source in self._setters.items():
+            if isinstance(source, _Range):
+                value = str(source.value)
+            elif page:
+                value = text_of(source(page))
+            else:
+                continue
+            if place == "queryparameters":
+                call = call.at(_with_parameter(call.url, name, value))
+            elif is_home:
+                call = call.with_headers({name: value})
+        return call
+
+    def _noted(self, call: Call) -> Call:
+        self._requests += 1
+        digest = blake2b(repr((str(call.url), call.headers, call.body)).encode(), digest_size=16).digest()
+        if digest in self._sent and not self._most:
+            hint = " Is its {variable} in the address or the headers?" if self._ranges else ""
+            raise _endless(f"Request {self._requests} would repeat an earlier one.{hint}")
+        self._sent.add(digest)
+        return call
+
+    def _refuse_endless_answers(self, page: Page) -> None:
+        self._alike = self._alike + 1 if page.content == self._last_content else 1
+        self._last_content = page.content
+        if self._alike >= _MOST_ALIKE and not self._most:
+            raise _endless(f"The last {_MOST_ALIKE} pages were all the same.")
+
+
+def _endless(cause: str) -> DataError:
+    return DataError(
+        "EndlessPagination",
+        f"{cause} Azure would go on until the activity times out. "
+        "Add an EndCondition or a MaxRequestNumber to the pagination rules.",
+    )
+
+
+def _reader(source: str) -> Reader:
+    header = re.fullmatch(_NAMED, source)
+    if header and header[1].lower() == "headers":
+        return lambda page: page.answer.head.headers.get(header[2] or header[3], _MISSING)
+    if not source.startswith("$"):
+        raise unsupported(f"'{source}' in a pagination rule (it supports Headers.NAME and a path from $)")
+    first, *later = map(parse_path, re.split(_LAST, source))
+    path = [*first, *(step for steps in later for step in (-1, *steps))]
+    return lambda page: _at(page.content, path)
+
+
+def _at(value: Any, path: list[str | int]) -> Any:
+    for step in path:
+        if isinstance(step, int):
+            value = value[step] if isinstance(value, list) and -len(value) <= step < len(value) else _MISSING
+        else:
+            value = value.get(step, _MISSING) if isinstance(value, Mapping) else _MISSING
+    return value
+
+
+def _next_link(page: Page) -> Any:
+    links = page.answer.head.links.values()
+    return next((link["url"] for link in links if "next" in link.get("rel", "").lower().split()), _MISSING)
+
+
+def _is_there(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        raise DataError("InvalidParameter", "A pagination rule's path must give a single value.")
+    return value not in (_MISSING, None, "")
+
+
+def _end_condition(read: Reader, condition: str) -> Callable[[Page], bool]:
+    kind, _, constant = condition.partition(":")
+    tests: dict[str, Callable[[Any], bool]] = {
+        "empty": lambda value: value in (None, "", [], {}),
+        "nonexist": lambda value: value is _MISSING,
+        "exist": lambda value: value is not _MISSING,
+        "const": lambda value: _is_constant(value, constant.strip()),
+    }
+    if (test := tests.get(kind.strip().lower())) is None:
+        raise unsupported(f"the end condition '{condition}' (it supports Empty, NonExist, Exist and Const:)")
+    return lambda page: test(read(page))
+
+
+def _is_constant(value: Any, constant: str) -> bool:
+    if value is None or isinstance(value, bool):
+        return constant.lower() == {None: "null", True: "true", False: "false"}[value]
+    return value is not _MISSING and text_of(value) == constant
+
+
+def _range(rule: str) -> _Range:
+    _, start, end, step, *rest = map(str.strip, [*rule.split(":"), "", ""])
+    if any(rest) or not _whole_number(step or "1"):
+        raise DataError(
+            "InvalidParameter", f"'{rule}' must be RANGE:start:end:step, with a step that is not 0."
+        )
+    if re.match(r"(?i)\$|headers", end):
+        return _Range(_whole_number(start), _reader(end), _whole_number(step or "1"))
+    last = _whole_number(end) if end else None
+    return _Range(_whole_number(start), None if last is None else lambda _: last, _whole_number(step or "1"))
+
+
+def _whole_number(text: str) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,18}", text.strip()):
+        raise DataError(
+            "InvalidParameter", f"A pagination RANGE needs whole numbers, and '{text}' is not one."
+        )
+    return int(text)
+
+
+def _with_parameter(url: httpx.URL, name: str, value: str) -> httpx.URL:
+    """The other parameters keep their spelling, which a signature may depend on."""
+    others = [pair for pair in url.query.decode().split("&") if pair and name not in httpx.QueryParams(pair)]
+    try:
+        return url.copy_with(query="&".join([*others, str(httpx.QueryParams({name: value}))]).encode())
+    except (httpx.InvalidURL, UnicodeError):
+        raise DataError("InvalidUrl", f"The next page's '{name}' does not fit in an address.") from None
