@@ -1,13 +1,18 @@
 """Evaluates expressions against a recorded run, as any row of its tree saw it."""
 
+import json
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rerail.core.engine.secrets import is_masked_at, part_at
+from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.models import Parameter
+from rerail.core.engine.programs import Programs
+from rerail.core.engine.secrets import hide_credentials, is_masked_at, part_at
 from rerail.core.errors import did_you_mean
 from rerail.core.expressions import ExpressionError, Read, Scope, compile_expression, member
 from rerail.core.names import Names
+from rerail.store.events import MASK
 from rerail.store.log import SEQ
 from rerail.store.node import Node
 from rerail.store.reports import activity_run_id
@@ -29,6 +34,10 @@ class RecordedScope(Scope):
         if any(is_masked_at(self._source(read), read.path) for read in expression.reads):
             raise ExpressionError("The expression reads a secret, and secrets are not stored.")
         return value
+
+    def peek(self, text: str) -> Any:
+        """Evaluates with masks in place of secrets. The shape of the result is true, but not its values."""
+        return compile_expression(text).evaluate(self)
 
     def pipeline(self) -> dict[str, Any]:
         shared = {key: self._run.definition[key] for key in ("globalParameters", "libraryVariables")}
@@ -120,3 +129,17 @@ def expressions_of(run: RunTree, node: Node) -> list[Evaluated]:
         has_value = isinstance(holder, list) or (isinstance(holder, dict) and path[-1] in holder)
         found.append(Evaluated(tuple(path), text, part_at(settings, path) if has_value else None, has_value))
     return found
+
+
+def shown_activity(definitions: Definitions, pipeline: str, activity: str) -> Any:
+    """An activity's JSON without its secrets, as a run would store it. Raises if the pipeline cannot run."""
+    program = Programs(definitions, ()).get(pipeline)
+    keys = program.steps[activity].activity.place.keys[len(program.pipeline.place.keys) :]
+    return part_at(json.loads(program.snapshot)["pipeline"], keys)
+
+
+def shown_default(declared: Parameter) -> Any:
+    """The value that a parameter or variable starts with, without its secrets."""
+    if declared.type == "SecureString" and declared.initial:
+        return MASK
+    return hide_credentials({declared.name: declared.initial}, [])[declared.name]

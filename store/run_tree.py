@@ -13,6 +13,8 @@ from rerail.store.node import Node
 NEWEST = sys.maxsize
 """The cursor of a live view."""
 
+_PAGE = 20_000
+
 
 class Notice(NamedTuple):
     """A trap that the run met."""
@@ -25,10 +27,12 @@ class Notice(NamedTuple):
 class RunTree:
     """A run as it stood after the event numbered `cursor`. Set the cursor to travel in time.
 
-    Event numbers are the log's own, so one cursor places a run and its children alike.
+    Event numbers are the log's own, so one cursor places a run and its children alike. For a reader
+    that must stay responsive, `page` limits how many events this run and its relatives fold at a time:
+    only the first page is read at once, and `catch_up` reads the rest.
     """
 
-    def __init__(self, log: Log, summary: RunSummary, *, load: bool = True) -> None:
+    def __init__(self, log: Log, summary: RunSummary, *, load: bool = True, page: int | None = None) -> None:
         self.log = log
         self.summary = summary
         self.cursor = NEWEST
@@ -40,10 +44,20 @@ class RunTree:
         self.nodes = {0: self.root}
         self.failed_rows: list[Row] = []
         """The events at which an activity failed."""
+        self.paused_rows: list[Row] = []
+        """The events at which the debugger held an activity."""
+        self.callers: dict[str, Node] = {}
+        """The activity that started each child, by the child's run id."""
+        self.is_whole = False
+        """Whether the run is over and all its events have been read."""
         self._variable_rows: list[Row] = []
         self._notice_rows: list[Row] = []
-        self._children: dict[str, RunTree] = {}
-        if load:
+        self._page = page
+        self._relatives: dict[str, RunTree] = {}
+        self._partial: list[RunTree] = []
+        if page:
+            self.read_page()
+        elif load:
             self.refresh()
 
     def __repr__(self) -> str:
@@ -61,11 +75,20 @@ class RunTree:
         if self.summary.ended is None:
             # Before the events: if the runner is dead now, what follows is all that there will be.
             self.summary = self.log.history.find(self.run_id)
-        page = self.log.read(self.summary.key, self.rows[-1][SEQ])
+        limit = self._page or _PAGE
+        page = self.log.read(self.summary.key, self.rows[-1][SEQ], limit)
         self._fold(page)
-        if not page and self.summary.status == "Interrupted":
+        self.is_whole = len(page) < limit and not self.summary.is_going
+        if self.is_whole and self.summary.status == "Interrupted":
             self.cut_off = self.rows[-1][SEQ]
         return bool(page)
+
+    def catch_up(self) -> bool:
+        """Reads a page of this run and of each relative that has been opened. False: nothing was new."""
+        partial = [tree for tree in (self, *self._partial) if not tree.is_whole]
+        changes = [tree.read_page() or tree.is_whole for tree in partial]
+        self._partial[:] = (tree for tree in self._partial if not tree.is_whole)
+        return any(changes)
 
     def _fold(self, rows: Iterable[Row]) -> None:
         nodes, keep = self.nodes, self.rows.append
@@ -73,6 +96,8 @@ class RunTree:
             seq, _, kind, number, parent_number, name, status, _ = row
             keep(row)
             node = nodes.get(number)
+            if status == "Paused" and number:
+                self.paused_rows.append(row)
             if node is None:
                 if kind.endswith("Requested"):
                     continue  # It names a node that there is not.
@@ -92,6 +117,8 @@ class RunTree:
                 if loop.ended_children is None:
                     loop.ended_children = {}
                 loop.ended_children.setdefault(status, []).append(seq)
+            elif kind == "ChildStarted":
+                self.callers[name] = node
             elif kind == "VariableEdited":
                 self._variable_rows.append(row)
             elif kind == "TrapNoticed":
@@ -210,10 +237,14 @@ class RunTree:
         """Another run, at the same cursor. It is read once; `refresh` it to follow it."""
         if run_id == self.run_id:
             return self
-        if run_id not in self._children:
-            self._children[run_id] = RunTree(self.log, self.log.history.find(run_id))
-        self._children[run_id].cursor = self.cursor
-        return self._children[run_id]
+        tree = self._relatives.get(run_id)
+        if tree is None:
+            tree = self._relatives[run_id] = RunTree(self.log, self.log.history.find(run_id), page=self._page)
+            tree._relatives, tree._partial = self._relatives, self._partial
+            if not tree.is_whole:
+                self._partial.append(tree)
+        tree.cursor = self.cursor
+        return tree
 
     def family(self) -> Iterator["RunTree"]:
         """This run, and all that it started at any depth."""

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from rerail.core.errors import UsageError
 from rerail.core.factory import Factory
-from rerail.tui.cli.options import HERE, ConfigFile, FactoryPath, RunName, StateFolder
+from rerail.tui.cli.options import HERE, ConfigFile, FactoryPath, Profile, RunName, StateFolder
 
 _DEMO_FOLDER = Path("rerail-demo")
 
@@ -22,16 +22,21 @@ def open_app(
     ] = HERE,
     config: ConfigFile = None,
     state: StateFolder = None,
+    profile: Profile = None,
 ) -> None:
     """Open the full-screen app. This is also what `rerail [PATH]` does."""
-    _open(Factory(path, config=config, state=state))
+    _open(Factory(path, config=config, state=state, profile=profile))
 
 
 def replay(
-    run: RunName = "last", path: FactoryPath = HERE, config: ConfigFile = None, state: StateFolder = None
+    run: RunName = "last",
+    path: FactoryPath = HERE,
+    config: ConfigFile = None,
+    state: StateFolder = None,
+    profile: Profile = None,
 ) -> None:
     """Open the app on a run's timeline, to step through it."""
-    factory = Factory(path, config=config, state=state)
+    factory = Factory(path, config=config, state=state, profile=profile)
     _open(factory, replay=factory.log.history.find(run).run_id)
 
 

@@ -1,0 +1,51 @@
+"""Opens a file at a line in the user's editor."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from textual.app import App, SuspendNotSupported
+
+from rerail.core.errors import UsageError
+
+_USUAL = ("code", "nano", "vim", "vi", "notepad")
+
+# For each editor that has a window of its own, how it is told the line.
+_WINDOWED = {
+    **dict.fromkeys(["code", "code-insiders", "codium", "cursor"], ("--goto", "{file}:{line}")),
+    **dict.fromkeys(["subl", "zed"], ("{file}:{line}",)),
+    **dict.fromkeys(["idea", "pycharm", "rider"], ("--line", "{line}", "{file}")),
+    "notepad++": ("-n{line}", "{file}"),
+    "notepad": ("{file}",),
+}
+
+
+def open_in_editor(app: App[Any], file: Path, line: int) -> None:
+    chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR") or next(filter(shutil.which, _USUAL), "")
+    try:
+        name, *options = [chosen] if shutil.which(chosen) else shlex.split(chosen, posix=os.name != "nt")
+    except ValueError:
+        raise UsageError(
+            "Set the EDITOR environment variable to the command that starts your editor."
+        ) from None
+    if not (program := shutil.which(name.strip('"'))):
+        raise UsageError(f"The editor '{name}' was not found. Check the EDITOR environment variable.")
+    windowed = _WINDOWED.get(Path(program).stem.lower())
+    command = [
+        program,
+        *options,
+        *(part.format(file=file, line=line) for part in windowed or ("+{line}", "{file}")),
+    ]
+    try:
+        if windowed:
+            quiet = subprocess.DEVNULL
+            subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+            app.notify(f"Opened {file.name} at line {line}.", markup=False)
+        else:
+            with app.suspend():
+                subprocess.run(command, check=False)
+    except (OSError, SuspendNotSupported) as error:
+        raise UsageError(f"The editor '{name}' could not be started: {error}") from None

@@ -1,0 +1,88 @@
+"""Two runs compared: the first divergence, and then every other difference."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from textual.app import ComposeResult
+
+from rerail.store.changes import ABSENT
+from rerail.store.comparison import Comparison, Difference
+from rerail.store.history import RunSummary
+from rerail.tui import words
+from rerail.tui.screens.dialogs import Dialog, listing
+from rerail.tui.state.outline import Fixed, Row
+from rerail.tui.state.run_rows import title
+from rerail.tui.state.spans import Line, Role, status_span
+from rerail.tui.state.value_rows import preview
+
+_MOST_LISTED = 500
+
+
+class Differences(Dialog[Difference]):
+    DEFAULT_CLASSES = "-large"
+    keys = "enter Go to it in the tree · esc Close"
+
+    def __init__(self, older: RunSummary, newer: RunSummary, comparison: Comparison) -> None:
+        size = words.count(len(comparison.differences), "difference")
+        super().__init__(size if comparison.is_complete else f"More than {size}")
+        self._list = listing([_run("A", older), _run("B", newer), Fixed("gap", []), *_findings(comparison)])
+
+    def contents(self) -> ComposeResult:
+        yield self._list
+
+    def on_outline_view_chosen(self) -> None:
+        selected = self._list.outline.selected
+        if selected and isinstance(selected.row.value, Difference):
+            self.answer(selected.row.value)
+
+
+def _run(side: str, run: RunSummary) -> Row:
+    facts = " · ".join([run.run_id[:8], words.local_time(run.started), *words.run_marks(run)])
+    return Fixed(
+        side,
+        [
+            (f"{side} ", _role(side)),
+            status_span(run.status),
+            (f" {run.pipeline}  ", "strong"),
+            (facts, "dim"),
+        ],
+    )
+
+
+def _findings(comparison: Comparison) -> Iterator[Row]:
+    differences = comparison.differences
+    if not differences:
+        yield Fixed("same", [("The runs are the same, apart from ids and times.", "good")])
+    for number, (place, group) in enumerate(groupby(differences[:_MOST_LISTED], key=_place)):
+        heading: Line = [("" if number else "First divergence: ", "warn"), (place, "strong")]
+        lines = [(line, each) for each in group for line in _lines(each)]
+        yield Fixed(
+            number, heading, [Fixed(part, line, value=each) for part, (line, each) in enumerate(lines)]
+        )
+    if len(differences) > _MOST_LISTED:
+        yield Fixed("more", [("`rerail diff` lists the rest.", "dim")])
+
+
+def _place(difference: Difference) -> str:
+    return " ▸ ".join(title(node) for node in difference.stack if node.kind != "run") or "The run"
+
+
+def _lines(difference: Difference) -> Iterator[Line]:
+    a, b = _value(difference, difference.a), _value(difference, difference.b)
+    if difference.kind in {"status", "execution"}:
+        yield [(f"{difference.subject}  ", "key"), *a, (" → ", "dim"), *b]
+        return
+    yield [(difference.subject, "key")]
+    for side, value in ("A", a), ("B", b):
+        yield [(f"  {side} ", _role(side)), *value]
+
+
+def _value(difference: Difference, value: Any) -> Line:
+    if value is ABSENT:
+        return [("none", "dim")]
+    return [status_span(value)] if difference.kind in {"status", "execution"} else preview(value, 200)
+
+
+def _role(side: str) -> Role:
+    return "held" if side == "A" else "busy"

@@ -1,0 +1,109 @@
+"""The expression console. It evaluates as the user types, against what the log holds."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input
+
+from rerail.core.errors import RerailError
+from rerail.core.expressions import ExpressionError, type_name
+from rerail.core.inspection import RecordedScope
+from rerail.tui.patience import in_thread
+from rerail.tui.screens.dialogs import Dialog, listing
+from rerail.tui.state.completion import Completion, as_expression, completions
+from rerail.tui.state.outline import Fixed, Row
+from rerail.tui.state.value_rows import Sheet, ValueRow, as_text
+from rerail.tui.widgets.bar import Bar, Piece
+
+
+class Console(Dialog[None]):
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "complete", "Complete"),
+        Binding("up", "recall(-1)", "Earlier"),
+        Binding("down", "recall(1)", "Later"),
+        Binding("ctrl+y", "copy", "Copy the result"),
+    ]
+    keys = "tab Complete · enter Keep · ↑↓ History · ctrl+y Copy · esc Close"
+
+    def __init__(self, subject: str, scope: Callable[[], RecordedScope], history: list[str]) -> None:
+        """The scope is made anew for each evaluation, since a live run moves on."""
+        super().__init__(f"Console, as seen from {subject}")
+        self._scope, self._history = scope, history
+        self._recalled = len(history)
+        self._input = Input(placeholder="@pipeline().parameters", compact=True, select_on_focus=False)
+        self._offers = Bar()
+        self._results = listing([])
+        self._completions: list[Completion] = []
+        self._kept: list[Row] = []
+        self._values: list[Any] = []
+
+    def contents(self) -> ComposeResult:
+        yield from (self._input, self._offers, self._results)
+
+    def on_mount(self) -> None:
+        self._offer()
+
+    def on_input_changed(self) -> None:
+        self._offer()
+        self.run_worker(
+            partial(self._show, self._input.value, keep=False), "preview", "preview", exclusive=True
+        )
+
+    def action_accept(self) -> None:
+        if text := self._input.value.strip():
+            self._history.append(text)
+            self._recalled = len(self._history)
+            with self.prevent(Input.Changed):
+                self._input.clear()
+            self._offer()
+            self.workers.cancel_group(self, "preview")
+            self.run_worker(self._show(text, keep=True))
+
+    def action_complete(self, number: int = 0) -> None:
+        self._offer()
+        if not (self._completions and self._input.has_focus):
+            self.focus_next()
+            return
+        text = self._completions[number].text
+        self._input.value = text + self._input.value[self._input.cursor_position :]
+        self._input.cursor_position = len(text)
+
+    def action_recall(self, by: int) -> None:
+        self._recalled = max(0, min(self._recalled + by, len(self._history)))
+        self._input.value = [*self._history, ""][self._recalled]
+        self._input.action_end()
+
+    def action_copy(self) -> None:
+        if self._values:
+            self.app.copy_to_clipboard(as_text(self._values[0]))
+            self.notify("Copied the result.")
+
+    def _offer(self) -> None:
+        before = self._input.value[: self._input.cursor_position]
+        self._completions = [each for each in completions(before, self._scope()) if each.text != before]
+        offers = [
+            Piece([(f"{each.name}  ", "dim" if number else "busy")], f"screen.complete({number})")
+            for number, each in enumerate(self._completions)
+        ]
+        self._offers.show(offers)
+
+    async def _show(self, text: str, *, keep: bool) -> None:
+        sheet, scope = Sheet(self._results.line_width - 1), self._scope()
+        label = f"result {len(self._kept)}"
+        rows: list[Row] = []
+        try:
+            if text.strip("@ "):
+                value = await in_thread(lambda: scope.evaluate(as_expression(text)))
+                self._values = [value]
+                rows = [ValueRow(sheet, label, type_name(value), value, ())]
+        except RerailError as error:
+            said = error.explain() if isinstance(error, ExpressionError) else str(error)
+            rows = sheet.paragraph(label, said, "bad" if keep else "dim")
+        if keep:
+            self._kept, rows = [Fixed(f"{label} text", [(text, "code")]), *rows, *self._kept], []
+        self._results.outline.show(Fixed(None, [], [*rows, *self._kept]), afresh=True)
+        self._results.sync()

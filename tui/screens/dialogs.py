@@ -1,0 +1,170 @@
+"""The frame that all dialogs share, and the small ones: a question, a choice, a line of text, some JSON."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
+
+from pydantic_core import from_json
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, Static, TextArea
+
+from rerail.core.errors import RerailError
+from rerail.tui import words
+from rerail.tui.state.outline import Fixed, Outline, Row
+from rerail.tui.themes import literal
+from rerail.tui.widgets.outline_view import OutlineView
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None]):
+    """A titled box. Esc, or a click outside it, closes it with no answer."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "close", "Close")]
+
+    keys = "esc Close"
+    """The keys that are named in its lower edge."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._heading = words.one_line(title, 66)
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="box") as box:
+            box.border_title, box.border_subtitle = literal(self._heading), self.keys
+            yield from self.contents()
+
+    def contents(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def action_close(self) -> None:
+        self.answer(None)
+
+    def action_accept(self) -> None:
+        """What the main button does."""
+
+    def answer(self, result: T | None) -> None:
+        if self.is_active:  # A second Enter may already be on its way.
+            self.dismiss(result)
+
+    def complain(self, fault: object) -> None:
+        label = self.query_one(".fault", Static)
+        label.display = bool(fault)
+        label.update(literal(str(fault)))
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:
+            self.action_close()
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.id == "yes":
+            self.action_accept()
+        else:
+            self.action_close()
+
+    def on_input_submitted(self) -> None:
+        self.action_accept()
+
+
+def note(text: str, classes: str = "note") -> Static:
+    return Static(literal(text), classes=classes)
+
+
+def buttons(yes: str, no: str = "Close") -> ComposeResult:
+    """The foot of a form: the place for a fault, and the two buttons."""
+    yield Static(classes="fault")
+    pair = Button(yes, "primary", id="yes", compact=True), Button(no, id="no", compact=True)
+    yield Horizontal(*pair, classes="buttons")
+
+
+def listing(rows: Sequence[Row], *, is_flat: bool = False, id: str | None = None) -> OutlineView:
+    outline = Outline(is_flat=is_flat)
+    outline.show(Fixed(None, [], rows))
+    return OutlineView(outline, id=id)
+
+
+class Confirm(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "accept", "Yes"), Binding("n", "close", "No")]
+    keys = "y Yes · n No"
+
+    def __init__(self, title: str, question: str, *, yes: str, no: str) -> None:
+        super().__init__(title)
+        self._question, self._labels = question, (yes, no)
+
+    def contents(self) -> ComposeResult:
+        yield note(self._question, "question")
+        yield from buttons(*self._labels)
+
+    def action_accept(self) -> None:
+        self.answer(True)
+
+
+class Choice(Dialog[Row]):
+    keys = "enter Choose · esc Close"
+
+    def __init__(self, title: str, rows: Sequence[Row]) -> None:
+        super().__init__(title)
+        self._list = listing(rows, is_flat=True)
+        self._list.styles.height = min(len(rows), 16)
+
+    def contents(self) -> ComposeResult:
+        yield self._list
+
+    def on_outline_view_chosen(self) -> None:
+        self.answer(self._list.outline.selected and self._list.outline.selected.row)
+
+
+class Prompt(Dialog[tuple[T]]):
+    """Asks for a line until `read` accepts it. The answer is wrapped, since it may be empty or false."""
+
+    keys = "enter Accept · esc Close"
+
+    def __init__(self, title: str, advice: str, text: str, read: Callable[[str], T]) -> None:
+        super().__init__(title)
+        self._advice, self._text, self._read = advice, text, read
+
+    def contents(self) -> ComposeResult:
+        yield note(self._advice)
+        yield Input(self._text, compact=True)
+        yield from buttons("Accept")
+
+    def action_accept(self) -> None:
+        try:
+            self.answer((self._read(self.query_one(Input).value),))
+        except (RerailError, ValueError) as error:
+            self.complain(error)
+
+
+class JsonPrompt(Dialog[tuple[Any]]):
+    """Its example is selected, so that typing or pasting replaces it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "accept", "Accept")]
+    keys = "ctrl+s Accept · esc Close"
+
+    def __init__(self, title: str, advice: str, example: Any, *, yes: str) -> None:
+        super().__init__(title)
+        self._advice, self._example, self._yes = advice, example, yes
+
+    def contents(self) -> ComposeResult:
+        yield note(self._advice)
+        yield TextArea(json.dumps(self._example, indent=2), compact=True, highlight_cursor_line=False)
+        yield from buttons(self._yes)
+
+    def on_mount(self) -> None:
+        self.query_one(TextArea).select_all()
+
+    def action_accept(self) -> None:
+        try:
+            self.answer(
+                (
+                    from_json(
+                        self.query_one(TextArea).text.strip().encode(errors="replace"), allow_inf_nan=False
+                    ),
+                )
+            )
+        except ValueError as error:
+            self.complain(f"This is not JSON: {error}.")

@@ -1,0 +1,293 @@
+"""The main screen: pipelines and runs, the tree, and the details of its selected row."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Horizontal, Vertical
+from textual.content import Content
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+from textual.style import Style
+from textual.widgets import Button, Static
+from textual.worker import Worker, get_current_worker
+
+from rerail.core.errors import RerailError
+from rerail.tui import words
+from rerail.tui.actions import ACTIONS
+from rerail.tui.actions.registry import Handler
+from rerail.tui.following import FileFollower, LogFollower, keep_filtered
+from rerail.tui.patience import in_thread
+from rerail.tui.screens import captions
+from rerail.tui.state.desk import Desk
+from rerail.tui.state.details import TABS
+from rerail.tui.state.list_rows import PipelineRow, SummaryRow
+from rerail.tui.state.outline import Outline
+from rerail.tui.state.run_view import Filter
+from rerail.tui.state.spans import Line
+from rerail.tui.themes import content, literal
+from rerail.tui.widgets.bar import Bar, Piece
+from rerail.tui.widgets.outline_view import OutlineView
+from rerail.tui.widgets.scrubber import Scrubber
+from rerail.tui.widgets.search import SearchLine
+
+if TYPE_CHECKING:
+    from textual.widgets import Input
+
+T = TypeVar("T")
+
+_BUTTONS = "run", "cancel", "rerun"
+
+
+class MainScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(each.keys, f"act('{each.name}')", each.label, id=each.name) for each in ACTIONS.values()
+    ]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-roomy"), (160, "-wide")]  # noqa: RUF012
+    ALLOW_IN_MAXIMIZED_VIEW = "#head, #foot, .-textual-system"
+    ESCAPE_TO_MINIMIZE = False
+    AUTO_FOCUS = "#pipelines"
+
+    def __init__(self, desk: Desk, *, replays: bool = False) -> None:
+        super().__init__()
+        self.desk = desk
+        self.pipelines_view = OutlineView(desk.pipeline_list, id="pipelines", placeholder="Reading…")
+        self.runs_view = OutlineView(desk.run_list, id="runs", placeholder="No runs yet.")
+        self.tree_view = OutlineView(desk.tree, id="tree")
+        self.details_view = OutlineView(desk.details, id="details")
+        self.search = SearchLine()
+        self._badges, self._keys, self._scrubber = Bar(id="badges"), Bar(id="keys"), Scrubber()
+        self._banner = Static(id="banner")
+        self._buttons = {
+            name: Button(f"{ACTIONS[name].label} [not bold]{ACTIONS[name].key}", id=name, compact=True)
+            for name in _BUTTONS
+        }
+        self._replays = replays
+        self._log_follower = LogFollower(self)
+        self._long_work: dict[Worker[Any], tuple[str, bool]] = {}
+        self._applied_filter = Filter()
+        self._captions: dict[OutlineView, tuple[Content, Content]] = {}
+        self._obstacle = ""
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="head"):
+            with Horizontal(id="top"):
+                if profile := self.desk.factory.profile:
+                    yield Static(literal(f"PROFILE {words.one_line(profile, 20)}"), id="profile")
+                yield self._badges
+                for button in self._buttons.values():
+                    button.can_focus = False
+                    yield button
+            yield self._banner
+        with Horizontal(id="body"):
+            yield Vertical(self.pipelines_view, self.runs_view, id="lists")
+            yield Container(self.tree_view, self.details_view, id="work")
+        yield Vertical(self._scrubber, self.search, self._keys, id="foot")
+
+    def on_mount(self) -> None:
+        self.redraw()
+        self.run_worker(self._log_follower.run(), group="following")
+        self.run_worker(FileFollower(self).run(), group="following")
+        if self._replays:
+            self.action_act("replay")
+
+    # What actions use
+
+    @property
+    def outline_in_hand(self) -> Outline:
+        return self.focused.outline if isinstance(self.focused, OutlineView) else self.desk.tree
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._long_work)
+
+    def action_act(self, name: str) -> None:
+        action = ACTIONS[name]
+
+        async def act(screen: MainScreen) -> None:
+            if refusal := action.refusal(self.desk):
+                self.tell(refusal, severity="warning")
+            else:
+                await action.handler(screen)
+
+        self.run_worker(self.attempt(act), group="actions")
+
+    async def attempt(self, handler: Handler) -> None:
+        """Carries an action out. What goes wrong with it is told, and the app goes on."""
+        try:
+            await handler(self)
+        except RerailError as error:
+            self.tell(str(error), severity="error")
+        self._log_follower.alert()
+        self.redraw()
+
+    async def ask(self, dialog: Screen[T]) -> T:
+        self.app.clear_notifications()
+        return await self.app.push_screen_wait(dialog)
+
+    def tell(self, message: str, *, severity: SeverityLevel = "information") -> None:
+        """One toast at a time, so that they never bury the screen."""
+        self.app.clear_notifications()
+        seconds = {"information": 2.5, "warning": 4, "error": 8}[severity]
+        self.notify(words.printable(message[:600]), severity=severity, timeout=seconds, markup=False)
+
+    @contextmanager
+    def busy(self, label: str, *, can_leave: bool = True) -> Iterator[None]:
+        """Shows in the footer that the current worker has long work to do, which Esc abandons."""
+        worker = get_current_worker()
+        self._long_work[worker] = label, can_leave
+        self._draw_keys()
+        try:
+            yield
+        finally:
+            del self._long_work[worker]
+            self._draw_keys()
+
+    def leave_long_work(self) -> bool:
+        leavable = [worker for worker, (_, can_leave) in self._long_work.items() if can_leave]
+        for worker in leavable:
+            worker.cancel()
+        return any(worker.group != "filter" for worker in leavable)
+
+    def warm_up(self) -> None:
+        self.run_worker(in_thread(self.desk.factory.warm_up), group="warm up", exit_on_error=False)
+
+    def open_pipeline(self, name: str) -> None:
+        self.desk.clear_filter()
+        self.desk.open_pipeline(name)
+        self.redraw()
+
+    async def open_search(self) -> None:
+        if self.focused in {self.pipelines_view, self.runs_view} and self.focused:
+            await self.search.open(self.focused, self.desk.list_filter, "A pipeline's name or a run's id")
+        else:
+            await self.search.open(
+                self.tree_view, self.desk.filter.text, "An activity's name or type, or an item"
+            )
+
+    # Drawing
+
+    def redraw(self) -> None:
+        """Brings every part of the screen up to date with the desk."""
+        desk = self.desk
+        if desk.filter != self._applied_filter:
+            self._applied_filter = desk.filter
+            if desk.view and not desk.filter:
+                desk.view.matches = None
+            self.run_worker(keep_filtered(self), group="filter", exclusive=True)
+        desk.draw_up_tree(self.tree_view.line_width)
+        view = desk.shown
+        self.tree_view.follows_selection = bool(view and view.replay)
+        self.tree_view.sync(desk.tree)
+        self.pipelines_view.placeholder = "No pipelines." if desk.files.definitions else "Reading…"
+        self.pipelines_view.sync()
+        self.runs_view.sync()
+        self._scrubber.show(view)
+        self._badges.show(captions.badges(desk))
+        self.tree_view.set_class(bool(view and view.replay), "-replay")
+        self.details_view.set_class(bool(view and view.replay), "-replay")
+        self.tree_view.set_class(bool(view and view.is_paused), "-paused")
+        for name, button in self._buttons.items():
+            refusal = ACTIONS[name].refusal(desk)
+            button.set_class(bool(refusal), "-unavailable")
+            button.tooltip = literal(refusal or ACTIONS[name].help)
+        if (obstacle := desk.files.obstacle(desk.pipeline)) != self._obstacle:
+            self._obstacle, self._banner.display = obstacle, bool(obstacle)
+            self._banner.update(literal(f"✗ {obstacle}"))
+        wanted: Line = [(f"'{desk.list_filter}'", "warn")] if desk.list_filter else []
+        self._caption(self.pipelines_view, [("Pipelines", "strong")], wanted)
+        self._caption(self.runs_view, [("Runs", "strong")], wanted)
+        self._draw_selection()
+
+    def _draw_selection(self) -> None:
+        desk = self.desk
+        desk.draw_up_details(self.details_view.size.width - 1 if self.details_view.size.width else 60)
+        self.details_view.sync()
+        self._caption(self.tree_view, captions.tree_title(desk), captions.tree_subtitle(desk))
+        self._caption(self.details_view, self._tabs(), [])
+        self._draw_keys()
+
+    def _draw_keys(self) -> None:
+        left = captions.hints(self.desk)
+        for label, can_leave in self._long_work.values():
+            left = [
+                Piece([(f" {label}… ", "busy")]),
+                *([captions.hint(self.desk, "back", "Stop")] * can_leave),
+            ]
+        always = ["palette", "show_help", "leave"] if self.size.width >= 110 else ["show_help", "leave"]
+        self._keys.show(left, [captions.hint(self.desk, name) for name in always])
+
+    def _tabs(self) -> Content:
+        is_dark = self.app.current_theme.dark
+        tabs = (
+            content([(tab, "strong" if tab == self.desk.tab else "dim")], is_dark).stylize(
+                Style(underline=tab == self.desk.tab) + Style.from_meta({"tab": tab})
+            )
+            for tab in TABS
+        )
+        return Content("  " if self.details_view.size.width > 60 else " ").join(tabs)
+
+    def _caption(self, pane: OutlineView, title: Line | Content, subtitle: Line) -> None:
+        is_dark = self.app.current_theme.dark
+        new = title if isinstance(title, Content) else content(title, is_dark), content(subtitle, is_dark)
+        old = self._captions.get(pane)
+        if not (old and all(map(Content.is_same, old, new))):
+            pane.border_title, pane.border_subtitle = self._captions[pane] = new
+
+    # What the user does
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.action_act(event.button.id or "")
+
+    def on_click(self, event: events.Click) -> None:
+        if (tab := event.style.meta.get("tab")) in TABS:
+            self.desk.tab = tab
+            self._draw_selection()
+
+    def on_outline_view_moved(self, event: OutlineView.Moved) -> None:
+        if event.view is self.tree_view:
+            self._draw_selection()
+        elif event.view is not self.details_view:
+            self.run_worker(self.attempt(_open_listed(event.view)), group="opening", exclusive=True)
+
+    def on_outline_view_chosen(self, event: OutlineView.Chosen) -> None:
+        if event.view in {self.pipelines_view, self.runs_view}:
+            self.run_worker(self.attempt(_open_listed(event.view)), group="opening", exclusive=True)
+        self.minimize()
+        (self.details_view if event.view in {self.tree_view, self.details_view} else self.tree_view).focus()
+
+    def on_outline_view_resized(self) -> None:
+        self.redraw()
+
+    def on_scrubber_dragged(self, event: Scrubber.Dragged) -> None:
+        self.desk.seek(event.position)
+        self.redraw()
+
+    def on_input_changed(self, event: "Input.Changed") -> None:
+        desk = self.desk
+        if self.search.target is self.tree_view:
+            desk.filter = desk.filter._replace(text=event.value)
+        elif self.search.target:
+            desk.list_filter = event.value
+            desk.draw_up_lists()
+        self.redraw()
+
+    def on_input_submitted(self) -> None:
+        target = self.search.target
+        self.search.close()
+        if isinstance(target, OutlineView) and target is not self.tree_view:
+            target.action_move(0)
+
+
+def _open_listed(view: OutlineView) -> Handler:
+    async def open_row(screen: MainScreen) -> None:
+        row = view.outline.selected and view.outline.selected.row
+        if isinstance(row, SummaryRow):
+            screen.desk.open_run(row.run)
+        elif isinstance(row, PipelineRow) and row.name != screen.desk.pipeline:
+            screen.desk.open_pipeline(row.name)
+
+    return open_row

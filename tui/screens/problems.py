@@ -1,0 +1,55 @@
+"""What `rerail check` finds, file by file."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from textual.app import ComposeResult
+
+from rerail.core.definitions.problems import Problem
+from rerail.tui.screens.dialogs import Dialog, listing
+from rerail.tui.state.outline import Fixed, Row
+from rerail.tui.state.spans import Line, wrapped
+from rerail.tui.state.structure_rows import problem_marks
+
+
+class Problems(Dialog[Problem]):
+    """Files with errors come first, after the one that is on view."""
+
+    DEFAULT_CLASSES = "-large"
+    keys = "enter Open in your editor · esc Close"
+
+    def __init__(self, problems: Sequence[Problem], pipeline: str | None) -> None:
+        super().__init__(", ".join(text for text, _ in problem_marks(problems)))
+        by_file = [list(group) for _, group in groupby(problems, key=lambda problem: problem.file)]
+        self._files = sorted(
+            by_file, key=lambda group: (group[0].pipeline != pipeline, min(each.severity for each in group))
+        )
+        self._list = listing([])
+
+    def contents(self) -> ComposeResult:
+        yield self._list
+
+    def on_outline_view_resized(self) -> None:
+        files = [
+            Fixed(
+                number,
+                [(group[0].file, "strong")],
+                [row for each in enumerate(group) for row in self._rows(*each)],
+            )
+            for number, group in enumerate(self._files)
+        ]
+        self._list.outline.show(Fixed(None, [], files))
+        self._list.sync()
+
+    def on_outline_view_chosen(self) -> None:
+        self.answer(self._list.outline.selected and self._list.outline.selected.row.value)
+
+    def _rows(self, number: int, problem: Problem) -> list[Row]:
+        heading: Line = [
+            (f"{problem.severity} ", "bad" if problem.severity == "error" else "warn"),
+            (f"at line {problem.line} · {problem.code}", "dim"),
+        ]
+        lines: list[Line] = [
+            [(f"  {text}", "plain")] for text in wrapped(problem.message, self._list.line_width - 9)
+        ]
+        return [Fixed((number, part), line, value=problem) for part, line in enumerate([heading, *lines])]

@@ -1,0 +1,153 @@
+"""The form that starts a run."""
+
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Checkbox, Input, Label
+
+from rerail.core.definitions.models import Parameter, Pipeline
+from rerail.core.factory import RunRequest
+from rerail.core.inspection import shown_default
+from rerail.store.events import MASK, RunStarted
+from rerail.store.values import dump
+from rerail.tui import words
+from rerail.tui.screens.dialogs import Dialog, buttons, note
+from rerail.tui.themes import literal
+
+_SWITCHES = {
+    "fast": "Virtual clock [$dim]waits and timeouts take no time",
+    "fail_fast": "Fail fast     [$dim]a failed item ends the run",
+    "dry_run": "Dry run       [$dim]touch nothing; stand in for all outside",
+}
+
+
+class Field(Horizontal):
+    """One parameter. While it holds the default, or nothing, the run takes the default."""
+
+    def __init__(self, declared: Parameter, last: Any = None) -> None:
+        super().__init__(classes="field")
+        self.declared = declared
+        default = shown_default(declared)
+        self._default = _typed(default)
+        text = "" if last == "" else _typed(last) or self._default
+        hint = (
+            "hidden default"
+            if default and not self._default
+            else ""
+            if declared.has_default
+            else "no default"
+        )
+        self.input = Input(text, hint, password=declared.type == "SecureString", compact=True)
+
+    def compose(self) -> ComposeResult:
+        yield Label(literal(words.one_line(self.declared.name)))
+        yield self.input
+        yield Label(self.declared.type, classes="type")
+
+    def read(self) -> dict[str, Any]:
+        """Raises `ValueError` if what was typed is not of the parameter's type."""
+        text = self.input.value
+        if text == self._default or not (text or self.declared.type == "String"):
+            return {}
+        try:
+            return {self.declared.name: self.declared.convert(text)}
+        except ValueError as error:
+            raise ValueError(f"{self.declared.name}: {error}.") from None
+
+    def on_input_changed(self) -> None:
+        self.input.add_class("-invalid")
+        with suppress(ValueError):
+            self.read()
+            self.input.remove_class("-invalid")
+
+
+class Form(Dialog[RunRequest]):
+    """Enter starts the run from anywhere but the button that closes the form."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", "Run", priority=True),
+        Binding("down", "app.focus_next", "Next"),
+        Binding("up", "app.focus_previous", "Previous"),
+    ]
+
+    def action_submit(self) -> None:
+        if self.focused and self.focused.id == "no":
+            self.action_close()
+        else:
+            self.action_accept()
+
+    def parameters(self) -> dict[str, Any] | None:
+        """What the fields hold. If one is wrong, this says so and goes to it."""
+        values: dict[str, Any] = {}
+        for field in self.query(Field):
+            try:
+                values |= field.read()
+            except ValueError as error:
+                field.input.focus()
+                self.complain(error)
+                return None
+        return values
+
+
+class RunForm(Form):
+    """It opens with what the pipeline's last run was given. That comes from the log, which holds no secrets."""
+
+    AUTO_FOCUS = "Input, #yes"
+    keys = "enter Run · space Switch · esc Close"
+
+    def __init__(self, pipeline: Pipeline, last: RunStarted | None, profile: str | None) -> None:
+        super().__init__(f"Run {pipeline.name}")
+        self._pipeline, self._last, self._profile = pipeline, last, profile
+
+    def contents(self) -> ComposeResult:
+        last = self._last
+        given = {name: last.parameters[name] for name in last.supplied} if last else {}
+        if self._profile:
+            yield profile_warning(self._profile)
+        if declared := self._pipeline.parameters.values():
+            fields = (Field(each, given.get(each.name)) for each in declared)
+            yield VerticalScroll(*fields, id="fields", can_focus=False)
+        is_dry = bool(last and last.dry_run)
+        is_fast = bool(last and last.virtual_clock and not is_dry and not self._profile)
+        values = {"fast": is_fast, "fail_fast": bool(last and last.fail_fast), "dry_run": is_dry}
+        for name, label in _SWITCHES.items():
+            yield Switch(
+                label, values[name], id=name, compact=True, disabled=name == "fast" and bool(self._profile)
+            )
+        yield from buttons("Run")
+
+    def action_accept(self) -> None:
+        if (parameters := self.parameters()) is not None:
+            switches = {name: self.query_one(f"#{name}", Checkbox).value for name in _SWITCHES}
+            self.answer(
+                RunRequest.model_validate(
+                    {"pipeline": self._pipeline.name, "parameters": parameters, **switches}
+                )
+            )
+
+
+class Switch(Checkbox):
+    """Its mark says whether it is on, so that this does not rest on colour."""
+
+    BUTTON_INNER = " "
+
+    def watch_value(self) -> None:
+        self.BUTTON_INNER = "✓" if self.value else " "
+        super().watch_value()
+
+    def on_mount(self) -> None:
+        self.BUTTON_INNER = "✓" if self.value else " "
+
+
+def profile_warning(profile: str) -> Widget:
+    return note(f"Under the profile '{profile}', this run reaches real services.", "danger")
+
+
+def _typed(value: Any) -> str:
+    """A value as it would be typed. One with a secret in it is never shown."""
+    text = "" if value is None else value if isinstance(value, str) else dump(value).decode()
+    return "" if MASK in text or not text.isprintable() else text

@@ -1,0 +1,77 @@
+"""Completes what is being typed in the console: functions, variables, activities and properties."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rerail.core.errors import RerailError
+from rerail.core.expressions import function_names
+from rerail.core.inspection import RecordedScope
+
+
+class Completion(NamedTuple):
+    name: str
+    text: str
+    """All of the text before the cursor, completed."""
+
+
+def as_expression(text: str) -> str:
+    """In the console the @ may be left out."""
+    return text if text.lstrip().startswith("@") or "@{" in text else f"@{text}"
+
+
+def completions(text: str, scope: RecordedScope) -> list[Completion]:
+    """The ways in which `text`, which ends at the cursor, can go on."""
+    if named := re.search(r"(?i)\b(variables|activity)\(\s*'([^']*)$", text):
+        names = scope.variables if named[1].lower() == "variables" else scope.activities
+        head = text[: named.start(2)]
+        return [Completion(name, f"{head}{_quoted(name)}')") for name in _starting(names, named[2])]
+    if text.count("'") % 2:
+        return []
+    head = re.sub(r"\w+$", "", text[-200:])
+    head, word = text[:-200] + head, text[-200:][len(head) :]
+    if head.endswith("."):
+        owner = head.removesuffix(".").removesuffix("?")
+        return [
+            Completion(name, head + name if name.isidentifier() else f"{head[:-1]}['{_quoted(name)}']")
+            for name in _starting(_properties(_last_operand(owner), scope), word)
+        ]
+    if not word and head.strip("@ "):
+        return []
+    usual = {
+        "pipeline": "pipeline().",
+        "item": "item()",
+        "activity": "activity('",
+        "variables": "variables('",
+    }
+    names = _starting(dict.fromkeys([*usual, *(function_names() if word else ())]), word)
+    return [Completion(name, head + usual.get(name, f"{name}(")) for name in names]
+
+
+def _starting(names: Iterable[str], word: str) -> list[str]:
+    return [name for name in names if name.lower().startswith(word.lower())][:50]
+
+
+def _quoted(name: str) -> str:
+    return name.replace("'", "''")
+
+
+def _properties(operand: str, scope: RecordedScope) -> Iterable[str]:
+    try:
+        value = scope.peek(f"@{operand}")
+    except RerailError:
+        return ()
+    return value if isinstance(value, dict) else ()
+
+
+def _last_operand(text: str) -> str:
+    """The call and the accesses after it that `text` ends with."""
+    depth, is_quoted = 0, False
+    for position in reversed(range(len(text))):
+        character = text[position]
+        is_quoted ^= character == "'"
+        if not is_quoted:
+            depth += (character in ")]") - (character in "([")
+            if depth < 0 or (depth == 0 and character in "@{, "):
+                return text[position + 1 :]
+    return text

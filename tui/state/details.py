@@ -1,0 +1,235 @@
+"""What the details pane says about the selected row, tab by tab."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, Literal, get_args
+
+from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.models import Parameter, Pipeline
+from rerail.core.errors import RerailError
+from rerail.core.inspection import RecordedScope, expressions_of, shown_activity, shown_default
+from rerail.store.changes import path_text
+from rerail.store.events import Error
+from rerail.store.failures import Failure, Step, root_causes
+from rerail.store.log import NAME
+from rerail.store.node import Node
+from rerail.tui import words
+from rerail.tui.state.outline import Fixed, Many, Row
+from rerail.tui.state.run_rows import facts, title
+from rerail.tui.state.spans import Line, Span, joined, status_span
+from rerail.tui.state.structure_rows import StructureRow, conditions
+from rerail.tui.state.value_rows import Sheet, ValueRow
+
+Tab = Literal["Summary", "Input", "Output", "Error", "Parameters", "Variables"]
+TABS: tuple[Tab, ...] = get_args(Tab)
+
+Rows = Sequence[Row] | Many
+
+_MOST_CAUSES = 3
+_COPY_SIDES = {"Read": "rowsRead filesRead dataRead", "Written": "rowsCopied filesWritten dataWritten"}
+
+
+def run_details(step: Step, tab: Tab, width: int) -> Rows:
+    run, node = step
+    sheet = Sheet(width)
+    match tab, node.kind:
+        case "Summary", _:
+            return list(_summary(step, sheet))
+        case "Parameters", _:
+            return _values(sheet, run.parameters, f"{run.pipeline} has no parameters.")
+        case "Variables", _:
+            return _values(
+                sheet, dict(RecordedScope(run, node).variables), f"{run.pipeline} has no variables."
+            )
+        case "Error", _:
+            return _values(sheet, node.error, "No error.")
+        case "Input", "run":
+            return _values(sheet, run.started.system, "No input.")
+        case "Input", "iteration":
+            return _values(sheet, node.start.get("item"), "No item.")
+        case "Input", _:
+            sources = {each.path: each.text for each in expressions_of(run, node) if each.has_value}
+            note = "Its input is evaluated when it starts." if node.status == "Paused" else "No input."
+            return _values(Sheet(width, sources), node.input, note)
+    output = run.return_value if node.kind == "run" else node.output
+    return _values(sheet, output, "No output." if node.ended else "No output yet.")
+
+
+def structure_details(row: StructureRow, definitions: Definitions, tab: Tab, width: int) -> Rows:
+    sheet, pipeline = Sheet(width), row.pipeline
+    if tab == "Summary":
+        return list(_definition(row, definitions, sheet))
+    if tab in {"Parameters", "Variables"}:
+        declared = pipeline.parameters if tab == "Parameters" else pipeline.variables
+        rows = [_declared(sheet, each) for each in declared.values()]
+        return rows or sheet.paragraph("none", f"{pipeline.name} has no {tab.lower()}.", "dim")
+    if tab == "Input" and row.definition:
+        return _values(sheet, _settings(definitions, pipeline, row.definition.name), "No settings to show.")
+    return sheet.paragraph("none", f"There is no {tab.lower()} until it runs.", "dim")
+
+
+def _values(sheet: Sheet, value: Any, otherwise: str) -> Rows:
+    return sheet.paragraph("none", otherwise, "dim") if value is None or value == {} else sheet.parts(value)
+
+
+def _summary(step: Step, sheet: Sheet) -> Iterator[Row]:
+    run, node = step
+    notes: list[Span | None] = [status_span(node.status), (node.type, "dim"), *facts(node, brief=False)]
+    if node.kind == "run":
+        mocked = run.root.ended and words.count(run.mocked, "activity", "activities") + " mocked"
+        notes += [(mocked, "warn" if run.mocked else "dim") if mocked else None]
+        notes += [(words.local_time(run.summary.started), "dim")]
+    yield Fixed("heading", joined(notes))
+    if node.kind == "run":
+        yield from _run_summary(step, sheet)
+    elif node.kind == "iteration":
+        if "item" in node.start:
+            yield ValueRow(sheet, "item", "item()", node.start["item"], ())
+    else:
+        yield from _activity_summary(step, sheet)
+
+
+def _run_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
+    run = step.run
+    has_gone_wrong = run.root.ended and run.status != "Succeeded"
+    causes = list(islice(root_causes(run), _MOST_CAUSES)) if has_gone_wrong else []
+    if run.message and (run.status != "Failed" or not causes):
+        yield from sheet.paragraph("message", run.message)
+    if run.status == "Interrupted":
+        yield from sheet.paragraph("message", "Its process died. A rerun goes on from where it stopped.")
+    for number, failure in enumerate(causes):
+        yield _cause(number, failure, sheet)
+    for number, notice in enumerate(run.family_notices()):
+        yield from sheet.paragraph(f"notice {number}", f"⚠ {notice}", "warn")
+    if run.started.virtual_clock and run.root.ended and run.summary.duration_ms is not None:
+        real = words.duration(run.summary.duration_ms * 1000)
+        yield from sheet.paragraph("clock", f"Times are on the virtual clock. It really took {real}.", "dim")
+    for name, value in ("returned", run.return_value), ("parameters", run.parameters):
+        if value:
+            yield ValueRow(sheet, name, name, value, ())
+
+
+def _cause(number: int, failure: Failure, sheet: Sheet) -> Row:
+    outer = [title(step.node) for step in failure.stack[1:-1] if step.node.kind != "run"]
+    rows = sheet.paragraph("message", _message(failure.error), depth=1)
+    rows += sheet.paragraph("where", "in " + " ▸ ".join(outer), "dim", 1) if outer else []
+    heading: Line = [("Root cause: ", "bad"), (failure.step.node.name, "strong")]
+    return Fixed(("cause", number), heading, rows, _message(failure.error))
+
+
+def _activity_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
+    run, node = step
+    if node.status == "Paused":
+        reason = node.finish.get("reason")
+        said = {"paused": "Paused before it starts.", "failed": "Paused as it fails."}
+        yield from sheet.paragraph(
+            "paused", said.get(str(reason), f"Paused before it starts, at a {reason}."), "held"
+        )
+    if node.error:
+        yield from _error(node.error, sheet)
+    for number, row in enumerate(node.events("TrapNoticed")):
+        yield from sheet.paragraph(f"notice {number}", f"⚠ {run.log.fields(row)['message']}", "warn")
+    for number, row in enumerate(node.events("VariableEdited")):
+        yield ValueRow(
+            sheet, ("edit", number), f"{row[NAME]} was set to", run.log.fields(row).get("value"), ()
+        )
+    tables = list(_tables(node, sheet))
+    yield from tables if node.type == "Copy" else ()
+    for each in expressions_of(run, node):
+        if each.has_value:
+            own = Sheet(sheet.width, {each.path: each.text})
+            yield ValueRow(own, each.path, path_text(each.path[-2:]), each.value, each.path)
+        else:
+            yield ValueRow(Sheet(sheet.width), each.path, path_text(each.path[-2:]), each.text, each.path)
+    yield from tables if node.type != "Copy" else ()
+    if node.output and not tables and node.type not in {"SetVariable", "AppendVariable"}:
+        yield ValueRow(sheet, "output", "output", node.output, ())
+    if reason := node.start.get("reason"):
+        yield from sheet.paragraph("reason", f"Not reused: {reason}.", "dim")
+    yield Fixed("location", [(step.location, "dim")])
+
+
+def _error(error: Error, sheet: Sheet) -> Iterator[Row]:
+    if mock := error.get("mock"):
+        yield from sheet.paragraph("offer", f"Press m to give '{mock['activity']}' a mock.", "warn")
+    yield from sheet.paragraph("error", _message(error), "bad")
+    for key in "details", "hint":
+        if error.get(key):
+            yield from sheet.paragraph(key, str(error[key]), "code")
+
+
+def _message(error: Error) -> str:
+    return f"{error.get('message', '')}" + (f" [{error['errorCode']}]" if error.get("errorCode") else "")
+
+
+def _tables(node: Node, sheet: Sheet) -> Iterator[Row]:
+    output = node.output or node.progress
+    if not isinstance(output, dict):
+        return
+    if node.type == "Copy":
+        sides = [
+            {"": side, **dict(zip(("rows", "files", "bytes"), map(output.get, keys.split()), strict=True))}
+            for side, keys in _COPY_SIDES.items()
+        ]
+        sides += [{"": "Skipped", "rows": output["rowsSkipped"]}] if output.get("rowsSkipped") else []
+        known = [{key: value for key, value in side.items() if value is not None} for side in sides]
+        lists = [known] if any(len(side) > 1 for side in known) else []
+    else:
+        sets = output.get("resultSets")
+        lists = (
+            [each.get("rows") for each in sets if isinstance(each, dict)] if isinstance(sets, list) else []
+        )
+        lists += [output.get("value"), output.get("childItems"), [output.get("firstRow")]]
+    for number, records in enumerate(lists):
+        if records and isinstance(records, list) and all(each and isinstance(each, dict) for each in records):
+            if len(records) > 1 and node.type != "Copy":
+                yield Fixed(("size", number), [(words.count(len(records), "row"), "dim")])
+            yield sheet.table(f"table {number}", records)
+
+
+def _definition(row: StructureRow, definitions: Definitions, sheet: Sheet) -> Iterator[Row]:
+    located = row.definition or row.pipeline
+    kind = row.definition.type if row.definition else "Pipeline"
+    yield Fixed("heading", joined([(kind, "strong"), (f"{located.place.file}:{located.place.line}", "dim")]))
+    for number, problem in enumerate(row.problems):
+        role = "bad" if problem.severity == "error" else "warn"
+        yield from sheet.paragraph(f"problem {number}", f"Line {problem.line}: {problem.message}", role)
+    if located.description:
+        yield from sheet.paragraph("description", located.description)
+    if row.definition is None:
+        if declared := [_declared(sheet, each, 1) for each in row.pipeline.parameters.values()]:
+            yield Fixed("parameters", [("parameters", "key")], declared)
+        return
+    for number, dependency in enumerate(row.definition.depends_on):
+        yield Fixed(("after", number), [("and " if number else "Runs ", "dim"), *conditions([dependency])])
+    if settings := _settings(definitions, row.pipeline, located.name):
+        yield ValueRow(sheet, "settings", "settings", settings, ())
+
+
+def _declared(sheet: Sheet, declared: Parameter, depth: int = 0) -> Row:
+    name = f"{declared.name} ({declared.type})"
+    return ValueRow(sheet, declared.name, name, shown_default(declared), (), depth)
+
+
+def _settings(definitions: Definitions, pipeline: Pipeline, activity: str) -> Any:
+    try:
+        raw = shown_activity(definitions, pipeline.name, activity)
+    except RerailError:  # Only compiling it tells which of its settings are secret.
+        return None
+    own = raw.get("typeProperties")
+    rest = {key: raw[key] for key in ("inputs", "outputs", "linkedServiceName") if raw.get(key)}
+    nested = {"activities", "iftrueactivities", "iffalseactivities", "cases", "defaultactivities"}
+    if not isinstance(own, dict):
+        return own
+    return _plain({key: value for key, value in own.items() if key.lower() not in nested} | rest)
+
+
+def _plain(value: Any) -> Any:
+    """Without the wrappers that Studio puts around expressions."""
+    if isinstance(value, list):
+        return [_plain(part) for part in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"type", "value"} and value["type"] == "Expression":
+        return value["value"]
+    return {key: _plain(part) for key, part in value.items()}

@@ -1,0 +1,51 @@
+"""The factory's files as they were last read, and what is wrong with them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.loading import load
+from rerail.core.definitions.models import Pipeline
+from rerail.core.definitions.problems import DefinitionError, Problem
+from rerail.core.errors import RerailError
+from rerail.core.factory import Factory
+
+
+@dataclass(frozen=True)
+class Files:
+    """Reading and checking are slow, so each gives a new snapshot and may be done on any thread."""
+
+    definitions: Definitions | None = None
+    fault: str = ""
+    """Why nothing can run, such as a broken rerail.toml."""
+    problems: tuple[Problem, ...] = ()
+
+    def reloaded(self, factory: Factory) -> Self:
+        try:
+            try:
+                factory.reload()
+            except DefinitionError as error:
+                return replace(self, definitions=self.definitions or load(factory.path), fault=str(error))
+        except RerailError as error:
+            return replace(self, fault=str(error))
+        return replace(self, definitions=factory.definitions, fault="")
+
+    def checked(self, factory: Factory) -> Self:
+        try:
+            return replace(self, problems=tuple(factory.check()))
+        except RerailError as error:
+            return replace(self, fault=str(error))
+
+    @property
+    def names(self) -> list[str]:
+        return self.definitions.pipeline_names if self.definitions else []
+
+    def viewable(self, name: str) -> Pipeline | None:
+        """A pipeline or, if its file is broken, its last good version."""
+        known = self.definitions
+        return (known.pipelines.get(name) or known.last_good.get(name)) if known else None
+
+    def obstacle(self, name: str | None) -> str:
+        """What is known, without further reading, to keep a pipeline from running."""
+        problem = self.definitions.pipelines.problem(name) if self.definitions and name else None
+        return self.fault or str(problem or "")

@@ -1,0 +1,44 @@
+"""The rows of the lists of pipelines and of runs."""
+
+from datetime import date
+
+from rerail.store.events import Status
+from rerail.store.history import RunSummary
+from rerail.store.times import to_datetime
+from rerail.tui import words
+from rerail.tui.state.outline import Row
+from rerail.tui.state.spans import Line, glyph, spread
+
+
+class PipelineRow(Row):
+    def __init__(self, name: str, status: Status | None, *, has_errors: bool) -> None:
+        self.label = self.name = name
+        self._status = status
+        self._has_errors = has_errors
+
+    @property
+    def value(self) -> str:
+        return self.name
+
+    def draw(self, width: int) -> Line:
+        left: Line = [glyph(self._status) if self._status else ("· ", "faint"), (self.name, "plain")]
+        return spread(left, [(" error", "bad")] if self._has_errors else [], width)
+
+
+class SummaryRow(Row):
+    def __init__(self, run: RunSummary) -> None:
+        self.label = run.run_id
+        self.run = run
+
+    @property
+    def value(self) -> str:
+        return self.run.run_id
+
+    def draw(self, width: int) -> Line:
+        run, began = self.run, to_datetime(self.run.started).astimezone()
+        when = began.strftime("%H:%M" if began.date() == date.today() else "%m-%d")
+        right: Line = [(" ↻" if run.rerun_of else "", "busy"), (f" {when}", "dim")]
+        if width > 50:
+            facts = [*words.run_marks(run), words.status_word(run.status), run.run_id[:8]]
+            right = [(f" {' · '.join(facts)}  {words.local_time(run.started)}", "dim")]
+        return spread([glyph(run.status), (run.pipeline, "plain")], right, width)

@@ -1,0 +1,241 @@
+"""A tree of rows as a list of lines, at a cost that does not grow with the length of its lists.
+
+Rows are made on demand and thrown away. What lasts is their keys: the selection and the folds hold
+through live updates, replay, a reload, and the change from a run to its rerun.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from rerail.tui.state.spans import Line
+
+Key = tuple[Hashable, ...]
+"""The labels of the rows on the way down from the root."""
+
+_MOST_UNFOLDED = 1000
+
+
+class Row:
+    """A line that may have rows inside it. Its label tells it from its siblings."""
+
+    label: Hashable = None
+    can_open = False
+    opens_by_default = True
+
+    def children(self) -> "Sequence[Row] | Many":
+        return ()
+
+    def draw(self, width: int) -> Line:
+        return []
+
+    def draw_open(self, width: int) -> Line:
+        """The line while the rows inside it are on view."""
+        return self.draw(width)
+
+    @property
+    def value(self) -> Any:
+        """What copying the row gives."""
+        return "".join(text for text, _ in self.draw(2000)).strip()
+
+
+class Many(NamedTuple):
+    """A long list of children, folded by default, of which only those on view are ever made."""
+
+    labels: Sequence[int]
+    """In ascending order."""
+    make: Callable[[int], Row]
+
+    def position(self, label: Hashable) -> int | None:
+        position = bisect_right(self.labels, label) - 1 if isinstance(label, int) else -1
+        return position if position >= 0 and self.labels[position] == label else None
+
+
+class Fixed(Row):
+    """A row whose text and children are known in advance."""
+
+    def __init__(
+        self, label: Hashable, spans: Line, inside: Sequence[Row] | Many = (), value: Any = None
+    ) -> None:
+        self.label = label
+        self.can_open = bool(inside.labels if isinstance(inside, Many) else inside)
+        self._spans = spans
+        self._inside = inside
+        self._value = value
+
+    def children(self) -> Sequence[Row] | Many:
+        return self._inside
+
+    def draw(self, width: int) -> Line:
+        return self._spans
+
+    @property
+    def value(self) -> Any:
+        return super().value if self._value is None else self._value
+
+
+class Placed(NamedTuple):
+    row: Row
+    key: Key
+    is_open: bool
+
+
+class _Stretch(NamedTuple):
+    """Consecutive folded children of one long list, from the one at `first` on."""
+
+    parent: Key
+    many: Many
+    first: int
+
+
+class Outline:
+    """Call `show` with a new root, or `rebuild` when what the rows describe has changed."""
+
+    def __init__(self, *, shows_root: bool = False, is_flat: bool = False) -> None:
+        self.shows_root = shows_root
+        self.is_flat = is_flat
+        self.root = Row()
+        self.wanted: Key = ()
+        """The selection. While there is no such row, its nearest ancestor stands in for it."""
+        self.is_following = False
+        self._folds: dict[Key, dict[Hashable, bool]] = {}
+        self._clear()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, line: int) -> Placed:
+        start, piece = self._pieces[bisect_right(self._pieces, line, key=itemgetter(0)) - 1]
+        if isinstance(piece, Placed):
+            return piece
+        label = piece.many.labels[piece.first + line - start]
+        return Placed(piece.many.make(label), (*piece.parent, label), False)
+
+    def show(self, root: Row, *, afresh: bool = False) -> None:
+        self.root = root
+        if afresh:
+            self._folds, self.wanted = {}, ()
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        self._clear()
+        if self.shows_root:
+            self._add(self.root, (), is_open=self.root.can_open)
+        else:
+            self._add_children(self.root, ())
+
+    @property
+    def cursor(self) -> int:
+        keys = (self.wanted[:size] for size in range(len(self.wanted), -1, -1))
+        return next((line for line in map(self.line_of, keys) if line is not None), 0)
+
+    @property
+    def selected(self) -> Placed | None:
+        return self[self.cursor] if self._length else None
+
+    def line_of(self, key: Key) -> int | None:
+        if key in self._lines or key[:-1] not in self._stretches:
+            return self._lines.get(key)
+        many, starts = self._stretches[key[:-1]]
+        if (position := many.position(key[-1])) is None:
+            return None
+        first, line = starts[bisect_right(starts, position, key=itemgetter(0)) - 1]
+        return line + position - first
+
+    def move_to(self, line: int) -> None:
+        """Selects a line. What was open only for the sake of the last selection stays open."""
+        if selected := self.selected:
+            self._open_above(selected.key)
+            self.wanted = self[max(0, min(line, self._length - 1))].key
+
+    def select(self, key: Key) -> None:
+        """Selects a row, which is on view for as long as it is selected."""
+        self.wanted = key
+        self.rebuild()
+
+    def reveal(self, key: Key) -> None:
+        """Opens the way to a row without selecting it."""
+        self._open_above(key)
+        self.rebuild()
+
+    def fold(self, key: Key, *, is_open: bool) -> None:
+        if key:
+            self._open_above(key)
+            self._folds.setdefault(key[:-1], {})[key[-1]] = is_open
+            if not is_open and self.wanted[: len(key)] == key:
+                self.wanted = key
+            self.rebuild()
+
+    def unfold_all(self, placed: Placed) -> bool:
+        """Opens a row and the rows inside it. False if there were too many to open them all."""
+        keys = list(islice(_openable(placed.row, placed.key), _MOST_UNFOLDED + 1))
+        for key in filter(None, keys[:_MOST_UNFOLDED]):
+            self._folds.setdefault(key[:-1], {})[key[-1]] = True
+        self.rebuild()
+        return len(keys) <= _MOST_UNFOLDED
+
+    def fold_all(self) -> None:
+        self.wanted = self.wanted[:1]
+        inside = self.root.children()
+        self._folds = {(): {} if isinstance(inside, Many) else {row.label: False for row in inside}}
+        self.rebuild()
+
+    def _open_above(self, key: Key) -> None:
+        for size in range(1, len(key)):
+            self._folds.setdefault(key[: size - 1], {})[key[size - 1]] = True
+
+    def _clear(self) -> None:
+        self._length = 0
+        self._pieces: list[tuple[int, Placed | _Stretch]] = []
+        self._lines: dict[Key, int] = {}
+        self._stretches: dict[Key, tuple[Many, list[tuple[int, int]]]] = {}
+
+    def _add(self, row: Row, key: Key, *, is_open: bool) -> None:
+        self._pieces.append((self._length, Placed(row, key, is_open)))
+        self._lines[key] = self._length
+        self._length += 1
+        if is_open:
+            self._add_children(row, key)
+
+    def _add_children(self, parent: Row, key: Key) -> None:
+        folds = self._folds.get(key, {})
+        if len(self.wanted) > len(key) + 1 and self.wanted[: len(key)] == key:
+            folds = {**folds, self.wanted[len(key)]: True}
+        inside = parent.children()
+        if isinstance(inside, Many):
+            return self._add_many(inside, key, [label for label, is_open in folds.items() if is_open])
+        for row in inside:
+            is_open = row.can_open and folds.get(row.label, row.opens_by_default)
+            self._add(row, (*key, row.label), is_open=is_open)
+        return None
+
+    def _add_many(self, many: Many, key: Key, opened: list[Hashable]) -> None:
+        starts: list[tuple[int, int]] = []
+        self._stretches[key] = many, starts
+        first, size = 0, len(many.labels)
+        for stop in [*sorted(each for each in map(many.position, opened) if each is not None), size]:
+            if stop > first:
+                starts.append((first, self._length))
+                self._pieces.append((self._length, _Stretch(key, many, first)))
+                self._length += stop - first
+            if stop < size:
+                row = many.make(many.labels[stop])
+                self._add(row, (*key, many.labels[stop]), is_open=row.can_open)
+            first = stop + 1
+
+
+def indent(depth: int, width: int) -> int:
+    """Two cells a level, and only one from where a narrow pane would run out of room."""
+    return min(2 * depth, depth + width // 18, width // 2)
+
+
+def _openable(row: Row, key: Key) -> Iterator[Key]:
+    if row.can_open and len(key) < 60:  # A pipeline that calls itself has no bottom.
+        yield key
+        inside = row.children()
+        if isinstance(inside, Many):
+            inside = [inside.make(label) for label in inside.labels[:_MOST_UNFOLDED]]
+        for child in inside:
+            yield from _openable(child, (*key, child.label))

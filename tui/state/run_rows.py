@@ -1,0 +1,175 @@
+"""The rows of a run's tree."""
+
+from bisect import bisect_left
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from rerail.store.events import Status
+from rerail.store.failures import Step
+from rerail.store.node import Node
+from rerail.tui import words
+from rerail.tui.state.outline import Many, Row
+from rerail.tui.state.preferences import Preferences
+from rerail.tui.state.run_view import RunView, labels
+from rerail.tui.state.spans import STATUS_ROLES, Line, Role, Span, fit, glyph, joined, length, spread
+
+LOOPS = frozenset({"ForEach", "Until"})
+
+_NEVER_RAN = frozenset({"Skipped", "Inactive"})
+_FEW_ITEMS = 2
+_FEW_MATCHES = 30
+_DEEPEST_OPEN = 10
+_SHORTEST_NAME = 14
+_EIGHTHS = "▏▎▍▌▋▊▉█"
+
+
+class Scene(NamedTuple):
+    """What all the rows of one tree share."""
+
+    view: RunView
+    preferences: Preferences
+    timeline_width: int
+
+
+class RunRow(Row):
+    def __init__(self, scene: Scene, step: Step, label: Hashable = None, depth: int = 0) -> None:
+        self.step = step
+        self.label = label
+        self._scene = scene
+        self._depth = depth
+        self.opens_by_default = depth < _DEEPEST_OPEN or scene.view.matches is not None
+        self.can_open = bool(step.node.child_count or step.node.child_run_id)
+
+    @property
+    def activity(self) -> tuple[str, str] | None:
+        """The names of its pipeline and activity, if it is one."""
+        run, node = self.step
+        return (run.pipeline, node.name) if node.kind == "activity" else None
+
+    @property
+    def value(self) -> str:
+        run, node = self.step
+        return run.run_id if node.kind == "run" else title(node)
+
+    def children(self) -> Sequence[Row] | Many:
+        run, parent = self._scene.view.inside(self.step)
+        nodes, count, matches = parent.all_children or [], parent.child_count, self._scene.view.matches
+        positions: Sequence[int] = range(count)
+        is_few = parent.progress.get("items", _FEW_ITEMS + 1) <= _FEW_ITEMS
+        if matches and (kept := matches.kept.get(parent)):
+            positions = kept if kept[-1] < count else kept[: bisect_left(kept, count)]
+            is_few = len(kept) <= _FEW_MATCHES
+        elif matches and self.step.node.parent is None:
+            positions = ()
+
+        def make(position: int, label: Hashable = None) -> RunRow:
+            row = RunRow(self._scene, Step(run, nodes[position]), label or position, self._depth + 1)
+            row.opens_by_default &= not matches or self._has_matches_inside(row.step)
+            return row
+
+        if count and nodes[0].kind == "iteration":
+            return list(map(make, positions)) if is_few else Many(positions, make)
+        named = labels(nodes[:count])
+        return [make(position, named[position]) for position in positions]
+
+    def draw(self, width: int) -> Line:
+        view, node = self._scene.view, self.step.node
+        status, bar_width = node.status, self._scene.timeline_width
+        elapsed = (node.ended or view.now) - node.started
+        is_timed = status not in _NEVER_RAN and status != "Paused" and not node.reused
+        right: Line = [(f" {words.duration(elapsed) if is_timed else '':>7}", "dim")]
+        if not bar_width or width - bar_width > 44:
+            right.insert(
+                0, (f" {words.status_word(status):<11}"[: 12 if width > 70 else 10], _word_role(status))
+            )
+            if status in {"Interrupted", "Canceling"}:
+                right[0] = f" {words.status_word(status):<11}", _word_role(status)
+        if bar_width:
+            right += [(" ", "plain"), *self._bar(status, bar_width - 1)]
+        return spread(self._description(width - length(right)), right, width)
+
+    def _description(self, width: int) -> Line:
+        """The name gives way to the marks and counts, and the type is the first to go."""
+        node, matches = self.step.node, self._scene.view.matches
+        status, activity = node.status, self.activity
+        role: Role = "dim" if status in _NEVER_RAN else "strong" if node.kind == "run" else "plain"
+        stop: Line = [("◆ ", "bad")] if activity and self._scene.preferences.breakpoint(*activity) else []
+        name: Line = [
+            glyph(status),
+            *stop,
+            (title(node), "warn" if matches and node in matches.found else role),
+        ]
+        kind: Span = self._kind(), "dim"
+        choices = [joined([kind, *facts(node, brief=False)]), joined(facts(node, brief=False))]
+        notes = next((each for each in choices if length(name) + length(each) + 2 <= width), None)
+        if notes is None and (notes := joined(facts(node, brief=True), " ")):
+            name = fit(name, min(length(name), max(width - length(notes) - 2, _SHORTEST_NAME)))
+        return [*name, ("  ", "plain"), *notes] if notes else name
+
+    def _kind(self) -> str:
+        run, node = self.step
+        child = run.child(node)
+        return f"→ {child.pipeline}" if child else node.type
+
+    def _bar(self, status: Status, width: int) -> Line:
+        view, node = self._scene.view, self.step.node
+        began, ended = view.span
+        if status in _NEVER_RAN or node.started < began:  # The inside of a reused child is from another day.
+            return [("┈" * width, "faint")]
+        scale = width / max(ended - began, 1)
+        first = min(int((node.started - began) * scale), width - 1)
+        eighths = round((((node.ended or view.now) - began) * scale - first) * 8)
+        whole, part = divmod(max(1, min(eighths, (width - first) * 8)), 8)
+        bar = "█" * whole + (_EIGHTHS[part - 1] if part else "")
+        return [
+            ("┈" * first, "faint"),
+            (bar, STATUS_ROLES[status]),
+            ("┈" * (width - first - len(bar)), "faint"),
+        ]
+
+    def _has_matches_inside(self, step: Step) -> bool:
+        view = self._scene.view
+        return bool(view.matches and view.inside(step).node in view.matches.kept)
+
+
+def title(node: Node) -> str:
+    return words.iteration_label(node) if node.kind == "iteration" else node.name
+
+
+def facts(node: Node, *, brief: bool) -> list[Span]:
+    """What there is to say of a row besides its status, the marks first."""
+    start, finish = node.start, node.finish
+    marks: list[tuple[object, Span]] = [
+        (finish.get("supplied"), ("supplied", "held")),
+        (node.events("VariableEdited"), ("edited" if brief else "variable edited", "held")),
+        (start.get("mocked") and not finish.get("supplied"), ("mocked", "warn")),
+        (start.get("reused"), ("reused", "busy")),
+        (start.get("attempt"), (f"retry {start.get('attempt')}", "warn")),
+        (node.events("TrapNoticed"), ("⚠" if brief else "⚠ notice", "warn")),
+    ]
+    found = [span for applies, span in marks if applies]
+    if start.get("type") in LOOPS and node.child_count:
+        return [*found, *_loop_counts(node, brief=brief)]
+    if start.get("type") == "Copy":
+        counts = finish.get("output") or node.progress
+        for key, noun in ("rowsCopied", "row"), ("filesWritten", "file"):
+            if isinstance(counts, dict) and isinstance(counts.get(key), int) and not start.get("mocked"):
+                return [*found, (words.count(counts[key], noun), "dim")]
+    return found
+
+
+def _loop_counts(node: Node, *, brief: bool) -> list[Span]:
+    progress = words.loop_summary(node).partition(" · ")[0]
+    counts = {} if node.counts.keys() <= {"Succeeded"} else node.counts
+    if brief:
+        listed = [(f"{words.GLYPHS[status]}{number:,}", status) for status, number in counts.items()]
+    else:
+        listed = [
+            (f"{number:,} {words.status_word(status).lower()}", status) for status, number in counts.items()
+        ]
+    return [(progress, "dim"), *((text, STATUS_ROLES[status]) for text, status in listed)]
+
+
+def _word_role(status: Status) -> Role:
+    """Success is the usual case, so it stays quiet and the rest stand out."""
+    return "dim" if status == "Succeeded" else STATUS_ROLES[status]

@@ -1,0 +1,194 @@
+"""A run on view, with the runs below it: live or in replay, whole or filtered."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+from rerail.store.events import Status
+from rerail.store.failures import Step, root_causes
+from rerail.store.history import RunSummary
+from rerail.store.log import AT, NODE, SEQ, Log
+from rerail.store.moments import Moment, Moments
+from rerail.store.node import Node
+from rerail.store.run_tree import NEWEST, RunTree
+from rerail.store.times import wall_time
+from rerail.tui import words
+from rerail.tui.state.outline import Key
+
+SPEEDS = (1, 2, 5, 10, 25, 100, 1000, 10_000)
+"""Of a replay, in events a second."""
+
+_PAGE = 1500  # Some 5 ms of folding, which is as long as a key has to wait.
+
+
+class Filter(NamedTuple):
+    text: str = ""
+    statuses: frozenset[Status] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.text or self.statuses)
+
+    def matches(self, node: Node) -> bool:
+        if self.statuses and node.status not in self.statuses:
+            return False
+        if not self.text:
+            return True
+        shown = words.iteration_label(node) if node.kind == "iteration" else f"{node.name} {node.type}"
+        return self.text.casefold() in shown.casefold()
+
+
+class Matches:
+    """The rows that pass a filter, and the rows above them."""
+
+    def __init__(self) -> None:
+        self.kept: dict[Node, list[int]] = {}
+        """For each node, the positions of the children that stay on view."""
+        self.found: set[Node] = set()
+        self.first: Step | None = None
+
+
+@dataclass
+class Replay:
+    moments: Moments
+    position: int
+    moment: Moment
+    is_playing: bool = False
+    plays: int = 0
+    """How often playing was started or stopped, by which an earlier player knows to end."""
+    speed: int = 5
+
+    def failure_after(self) -> int | None:
+        index = bisect_right(self.moments.failures, self.position)
+        return self.moments.failures[index] if index < len(self.moments.failures) else None
+
+    def failure_before(self) -> int | None:
+        index = bisect_left(self.moments.failures, self.position)
+        return self.moments.failures[index - 1] if index else None
+
+
+class RunView:
+    def __init__(self, log: Log, summary: RunSummary) -> None:
+        self.tree = RunTree(log, summary, page=_PAGE)
+        self.replay: Replay | None = None
+        self.matches: Matches | None = None
+
+    @property
+    def is_going(self) -> bool:
+        return self.tree.summary.is_going
+
+    @property
+    def is_paused(self) -> bool:
+        return self.tree.summary.status == "Paused"
+
+    @property
+    def now(self) -> int:
+        """The time on the run's clock."""
+        if self.replay:
+            return self.replay.moment.at
+        newest = self.tree.root.ended or self.tree.rows[-1][AT]
+        is_ticking = self.is_going and not (self.is_paused or self.tree.started.virtual_clock)
+        return max(newest, wall_time()) if is_ticking else newest
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """When the run began and ended, whatever the cursor."""
+        return self.tree.rows[0][AT], max(self.now, self.tree.root.rows[-1][AT])
+
+    def inside(self, step: Step) -> Step:
+        """The node whose children stand under a row: for a call, that is the child run's root."""
+        child = step.run.child(step.node)
+        return Step(child, child.root) if child else step
+
+    def catch_up(self) -> Iterator[None]:
+        """Reads what the log holds now, and yields after each page."""
+        newest = self.tree.log.newest_seq()
+        while self.tree.catch_up() and (not self.is_going or self.tree.rows[-1][SEQ] < newest):
+            yield
+
+    def seek(self, position: int) -> None:
+        if replay := self.replay:
+            replay.position = max(0, min(position, len(replay.moments) - 1))
+            replay.moment = replay.moments[replay.position]
+            self.tree.cursor = replay.moment.seq
+
+    def leave_replay(self) -> None:
+        self.replay, self.tree.cursor = None, NEWEST
+
+    def step_at(self, moment: Moment) -> Step:
+        """The row that an event concerns or, if that has not been read yet, its run's."""
+        tree = self.tree.relative(moment.run_id)
+        return Step(tree, tree.nodes.get(moment.node, tree.root))
+
+    def key_of(self, step: Step) -> Key:
+        own = tuple(map(_label, step.node.path()[1:]))
+        if step.run.run_id == self.tree.run_id:
+            return own
+        caller = self._caller(step.run)
+        return (*self.key_of(caller), *own) if caller else ()
+
+    def causes(self) -> Iterator[Key]:
+        """The rows of the root causes, earliest first."""
+        for failure in root_causes(self.tree):
+            yield tuple(_label(step.node) for step in failure.stack if step.node.parent)
+
+    def held(self) -> list[Step]:
+        """The activities that wait at a breakpoint, the latest first."""
+        if not self.is_paused or self.replay:
+            return []
+        going = (run for run in self.tree.log.history.running() if run.root_id == self.tree.summary.root_id)
+        trees = [self.tree.relative(run.run_id) for run in going]
+        rows = sorted(
+            (-row[SEQ], number, row[NODE]) for number, tree in enumerate(trees) for row in tree.paused_rows
+        )
+        steps = dict.fromkeys(Step(trees[number], trees[number].nodes[node]) for _, number, node in rows)
+        return [step for step in steps if step.node.status == "Paused"]
+
+    def search(self, wanted: Filter) -> Iterator[None]:
+        """Sets `matches`. It yields often, so that a long search can be left."""
+        matches = Matches()
+        yield from self._search(Step(self.tree, self.tree.root), wanted, matches)
+        self.matches = matches
+
+    def _search(self, step: Step, wanted: Filter, matches: Matches) -> Iterator[None]:
+        run, parent = self.inside(step)
+        while not (run.is_whole or run.summary.is_going) and run.read_page():
+            yield
+        kept = []
+        for position, node in enumerate(parent.children):
+            before = len(matches.found)
+            if wanted.matches(node):
+                matches.found.add(node)
+                matches.first = matches.first or Step(run, node)
+            if node.all_children or node.child_run_id:
+                yield from self._search(Step(run, node), wanted, matches)
+            if len(matches.found) > before:
+                kept.append(position)
+            yield
+        if kept:
+            matches.kept[parent] = kept
+
+    def _caller(self, run: RunTree) -> Step | None:
+        if run.summary.parent_run_id is None:
+            return None
+        parent = self.tree.relative(run.summary.parent_run_id)
+        node = parent.callers.get(run.run_id)
+        return Step(parent, node) if node else None
+
+
+def labels(children: list[Node]) -> list[Hashable]:
+    """Activities are known by name and attempt, which mean the same in a rerun."""
+    seen: Counter[str] = Counter()
+    found: list[Hashable] = []
+    for node in children:
+        found.append((node.name, seen[node.name]))
+        seen[node.name] += 1
+    return found
+
+
+def _label(node: Node) -> Hashable:
+    siblings = (node.parent and node.parent.all_children) or []
+    position = bisect_left(siblings, node.seq, key=attrgetter("seq"))
+    return position if node.kind == "iteration" else labels(siblings[: position + 1])[-1]

@@ -1,0 +1,180 @@
+"""JSON values as rows that fold, as tables and as paragraphs. Only the parts on view are ever formatted."""
+
+import json
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from rich.cells import cell_len
+
+from rerail.store.values import dump
+from rerail.tui import words
+from rerail.tui.state.outline import Fixed, Many, Row, indent
+from rerail.tui.state.spans import Line, Role, Span, fit, length, wrapped
+
+Path = tuple[str | int, ...]
+
+MARGIN = 4
+"""The cells of a line that go to the cursor, the fold marker and the right edge."""
+
+_MOST_EAGER = 60
+_MOST_ITEMS_OPEN = 5
+_DEEPEST_OPEN = 8
+_SAMPLED_ROWS = 100
+_MOST_COLUMNS = 40
+_WIDEST_COLUMN = 32
+
+
+class Sheet:
+    """Makes the rows of one pane, whose width decides where text is broken."""
+
+    def __init__(self, width: int, expressions: Mapping[Path, str] | None = None) -> None:
+        self.width = width
+        self.expressions = expressions or {}
+        """The expression that gave the value at each path."""
+
+    def room(self, depth: int) -> int:
+        return self.width - MARGIN - indent(depth, self.width)
+
+    def paragraph(self, name: str, text: str, role: Role = "plain", depth: int = 0) -> list[Row]:
+        lines = islice(wrapped(text[:50_000], self.room(depth)), 500)
+        return [Fixed((name, number), [(line, role)], value=text) for number, line in enumerate(lines)]
+
+    def parts(self, value: Any, path: Path = (), depth: int = 0) -> Sequence[Row] | Many:
+        """The members of an object, the items of an array, or the lines of anything else."""
+        if not (value and isinstance(value, dict | list)):
+            lines = list(wrapped(value if isinstance(value, str) else scalar(value)[0], self.room(depth)))
+            return Many(
+                range(len(lines)), lambda number: Fixed(number, [(lines[number], "plain")], value=value)
+            )
+        keys: Sequence[Any] = list(value) if isinstance(value, dict) else range(len(value))
+
+        def make(number: int, label: Hashable = None) -> Row:
+            key = keys[number]
+            name = f"[{key}]" if isinstance(key, int) else key
+            return ValueRow(self, label or number, name, value[key], (*path, key), depth)
+
+        if len(keys) > (_MOST_EAGER if isinstance(value, dict) else _MOST_ITEMS_OPEN):
+            return Many(range(len(keys)), make)
+        return [make(number, key) for number, key in enumerate(keys)]
+
+    def table(self, name: str, records: Sequence[Mapping[str, Any]]) -> Row:
+        """A heading of column names, with a row for each record inside it. A row opens to its fields."""
+        sample = records[:_SAMPLED_ROWS]
+        columns = list(islice(dict.fromkeys(key for record in sample for key in record), _MOST_COLUMNS))
+        sizes = [
+            min(max(cell_len(key), *(cell_len(_cell(each, key)[0]) for each in sample)), _WIDEST_COLUMN)
+            for key in columns
+        ]
+        is_number = [
+            all(type(each.get(key)) in {int, float, type(None)} for each in sample) for key in columns
+        ]
+
+        def line(cells: list[Span]) -> Line:
+            spans: Line = []
+            for (text, role), size, is_right in zip(cells, sizes, is_number, strict=True):
+                spans += [
+                    ("  " if spans else "", "plain"),
+                    *fit([(text.rjust(size) if is_right else text, role)], size),
+                ]
+            return spans
+
+        def make(number: int) -> Row:
+            record = records[number]
+            return Fixed(
+                number, line([_cell(record, key) for key in columns]), self.parts(record, (), 2), record
+            )
+
+        heading: Line = [(" " * indent(1, self.width), "plain"), *line([(key, "key") for key in columns])]
+        return Fixed(name, heading, Many(range(len(records)), make), records)
+
+
+class ValueRow(Row):
+    """A named value, with the expression that gave it beside it or, if there is no room, below it."""
+
+    def __init__(
+        self, sheet: Sheet, label: Hashable, name: str, value: Any, path: Path, depth: int = 0
+    ) -> None:
+        self.label = label
+        self._sheet, self._name, self._value, self._path, self._depth = sheet, name, value, path, depth
+        self._expression = sheet.expressions.get(path)
+        self._has_parts = bool(value) and isinstance(value, dict | list)
+        room = sheet.room(depth) - cell_len(name) - 2
+        self._shown = preview(value, max(room, 0))
+        self._is_long = isinstance(value, str) and (length(self._shown) > room or "\n" in value)
+        source = self._expression or ""
+        self._is_beside = "\n" not in source and length(self._shown) + cell_len(source) + 4 <= room
+        self.can_open = self._has_parts or self._is_long or bool(source and not self._is_beside)
+        self.opens_by_default = depth < _DEEPEST_OPEN and not (self._is_long and len(value) > 4000)
+
+    @property
+    def value(self) -> Any:
+        return self._value
+
+    def children(self) -> Sequence[Row] | Many:
+        depth, rows = self._depth + 1, []
+        if self._expression and not self._is_beside:
+            rows = self._sheet.paragraph("expression", f"← {self._expression}", "code", depth)
+        if not (self._has_parts or self._is_long):
+            return rows
+        parts = self._sheet.parts(self._value, self._path, depth)
+        if not rows:
+            return parts
+        if isinstance(parts, Many) and len(parts.labels) > _MOST_EAGER:
+            return [*rows, Fixed("value", [("value", "dim")], parts, self._value)]
+        parts = list(map(parts.make, parts.labels)) if isinstance(parts, Many) else parts
+        return [*parts, *rows] if self._is_long else [*rows, *parts]
+
+    def draw(self, width: int) -> Line:
+        source: Line = [(f"  ← {self._expression}", "code")] if self._expression and self._is_beside else []
+        return [(self._name, "key"), ("  ", "plain"), *self._shown, *source]
+
+    def draw_open(self, width: int) -> Line:
+        """What is spelt out below need not be said here too."""
+        if not (self._has_parts or self._is_long):
+            return self.draw(width)
+        size = words.count(len(self._value), "item") if isinstance(self._value, list) else ""
+        source = f"← {self._expression}" if self._expression and self._is_beside else ""
+        return [(self._name, "key"), (size and f"  {size}", "dim"), (source and f"  {source}", "code")]
+
+
+def as_text(value: Any) -> str:
+    """For the clipboard: text as it is, and anything else as JSON."""
+    text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    return text.encode(errors="replace").decode()
+
+
+def scalar(value: Any) -> Span:
+    if isinstance(value, str):
+        return f'"{value[:1000]}"', "plain"
+    return dump(value).decode(), "dim" if value is None or isinstance(value, dict | list) else "number"
+
+
+def preview(value: Any, width: int) -> Line:
+    """As much of a value on one line as it takes to fill `width`."""
+    line: Line = []
+    for span in _tokens(value):
+        line.append(span)
+        width -= len(span[0])
+        if width < 0:
+            break
+    return line
+
+
+def _tokens(value: Any) -> Iterator[Span]:
+    if not (value and isinstance(value, dict | list)):
+        yield scalar(value)
+        return
+    is_object = isinstance(value, dict)
+    yield "{" if is_object else "[", "dim"
+    for number, part in enumerate(value):
+        yield (", " if number else "") + (f"{part}: " if is_object else ""), "dim"
+        yield from _tokens(value[part] if is_object else part)
+    yield "}" if is_object else "]", "dim"
+
+
+def _cell(record: Mapping[str, Any], key: str) -> Span:
+    value = record.get(key, "")
+    if isinstance(value, dict | list):
+        return "".join(text for text, _ in preview(value, _WIDEST_COLUMN)), "dim"
+    return (words.one_line(value), "plain") if isinstance(value, str) else scalar(value)

@@ -1,0 +1,183 @@
+"""Shows an outline: the run tree, the details and every list."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from rerail.tui.state.outline import Key, Outline, Placed, indent
+from rerail.tui.state.spans import Line, wrapped
+from rerail.tui.widgets.strips import strip
+
+
+class OutlineView(ScrollView, can_focus=True):
+    """When it has scrolled, its first line holds the row that the lines below belong to."""
+
+    ALLOW_MAXIMIZE = True
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"outline--cursor"}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "move(1)", "Down"),
+        Binding("up,k", "move(-1)", "Up"),
+        Binding("pagedown,ctrl+d", "page(1)", "A page down"),
+        Binding("pageup,ctrl+u", "page(-1)", "A page up"),
+        Binding("home,g", "first", "The first row"),
+        Binding("end,G", "last", "The last row"),
+        Binding("right,l", "inward", "Unfold, or go in"),
+        Binding("left,h", "outward", "Fold, or go to the parent"),
+        Binding("space", "toggle_fold", "Fold or unfold"),
+        Binding("enter", "choose", "Open"),
+    ]
+
+    @dataclass
+    class Moved(Message):
+        """The user selected another row, or folded one."""
+
+        view: "OutlineView"
+
+    @dataclass
+    class Chosen(Message):
+        """The user pressed Enter on the selected row, or clicked it twice."""
+
+        view: "OutlineView"
+
+    class Resized(Message):
+        """Rows that were broken to the old width need to be made again."""
+
+    def __init__(self, outline: Outline, *, id: str | None = None, placeholder: str = "") -> None:
+        super().__init__(id=id)
+        self.outline = outline
+        self.placeholder = placeholder
+        """What stands in place of no rows."""
+        self.follows_selection = False
+        """Whether following means keeping the selection on view, and not the last line."""
+        self._cursor = 0
+        self._known_size = Size(0, 0)
+        self._selected: tuple[Key, Key] | None = None
+
+    @property
+    def line_width(self) -> int:
+        return self.scrollable_content_region.width or 60
+
+    def sync(self, outline: Outline | None = None) -> None:
+        """Draws the outline as it is now. A selection that is on view keeps its place on the screen."""
+        self.outline = outline = self.outline if outline is None else outline
+        top, height, cursor = self.scroll_offset.y, self.size.height, outline.cursor
+        selected = outline.selected and (outline.wanted, outline.selected.key)
+        if self.virtual_size.height != len(outline):
+            self.virtual_size = Size(0, len(outline))
+        if selected != self._selected:
+            top = min(max(top, cursor - height + 1 + (height > 4)), cursor - 1)
+        elif outline.is_following and not self.follows_selection:
+            top = len(outline)
+        elif top <= self._cursor < top + height and top:
+            top += cursor - self._cursor
+        self._cursor, self._selected = cursor, selected if height else None
+        top = max(0, min(top, len(outline) - height))
+        if top != self.scroll_offset.y:
+            self.scroll_to(y=top, animate=False, immediate=True, force=True)
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        width, line = self.line_width, self._line_at(y)
+        if line >= len(self.outline):
+            said = [] if len(self.outline) else list(wrapped(self.placeholder, width - 2))
+            return strip(self, [(f" {said[y]}", "dim")] if y < len(said) else [], width)
+        if line != self._cursor:
+            return strip(self, [(" ", "plain"), *self._draw(self.outline[line], width - 2)], width)
+        style = self.get_component_rich_style("outline--cursor")
+        edge: Line = [("▎", "busy") if self.has_focus else (" ", "plain")]
+        return strip(self, [*edge, *self._draw(self.outline[line], width - 2)], width, style.background_style)
+
+    def on_resize(self) -> None:
+        if self.size != self._known_size:  # A change in the number of lines comes here too.
+            self._known_size, self._selected = self.size, None
+            self.sync()
+            self.post_message(self.Resized())
+
+    def on_focus(self) -> None:
+        self.refresh()
+
+    def on_blur(self) -> None:
+        self.refresh()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.outline.is_following = False
+
+    def watch_scroll_target_y(self, old: float, new: float) -> None:
+        if self.is_vertical_scrollbar_grabbed:
+            self.outline.is_following = False
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is None or (line := self._line_at(offset.y)) >= len(self.outline):
+            return
+        placed = self.outline[line]
+        self._move_to(line)
+        if placed.row.can_open and 0 <= offset.x - 1 - self._indent(placed) <= 1:
+            self.action_toggle_fold()
+        elif event.chain == 2:
+            self.action_choose()
+
+    def action_move(self, lines: int) -> None:
+        self._move_to(self.outline.cursor + lines)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(self.size.height - 2, 1))
+
+    def action_first(self) -> None:
+        self._move_to(0)
+
+    def action_last(self) -> None:
+        self._move_to(len(self.outline))
+
+    def action_inward(self) -> None:
+        if (placed := self.outline.selected) and placed.is_open:
+            self.action_move(1)
+        else:
+            self.action_toggle_fold()
+
+    def action_outward(self) -> None:
+        if (placed := self.outline.selected) and placed.is_open:
+            self.action_toggle_fold()
+        elif placed and (parent := self.outline.line_of(placed.key[:-1])) is not None:
+            self._move_to(parent)
+
+    def action_toggle_fold(self) -> None:
+        if (placed := self.outline.selected) and placed.row.can_open:
+            self.outline.fold(placed.key, is_open=not placed.is_open)
+            self._move_to(self.outline.cursor)
+
+    def action_choose(self) -> None:
+        if (placed := self.outline.selected) and placed.row.can_open and placed.key:
+            self.action_toggle_fold()
+        elif placed:
+            self.post_message(self.Chosen(self))
+
+    def _move_to(self, line: int) -> None:
+        self.outline.is_following, self._selected = False, None
+        self.outline.move_to(line)
+        self.sync()
+        self.post_message(self.Moved(self))
+
+    def _line_at(self, y: int) -> int:
+        line = self.scroll_offset.y + y
+        if y or not line or line == self._cursor or line + 1 >= len(self.outline):
+            return line
+        parent = self.outline.line_of(self.outline[line + 1].key[:-1])
+        return line if parent is None else parent
+
+    def _indent(self, placed: Placed) -> int:
+        return indent(max(len(placed.key) - 1, 0), self.line_width)
+
+    def _draw(self, placed: Placed, width: int) -> Line:
+        row, margin = placed.row, ""
+        if placed.key and not self.outline.is_flat:
+            marker = "▾ " if placed.is_open else "▸ " if row.can_open else "  "
+            margin = " " * self._indent(placed) + marker
+        return [(margin, "dim"), *(row.draw_open if placed.is_open else row.draw)(width - len(margin))]

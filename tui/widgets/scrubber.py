@@ -1,0 +1,92 @@
+"""The track of a replay: where it stands, where the failures are, and what has just happened."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from textual import events
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from rerail.tui import words
+from rerail.tui.state.run_rows import title
+from rerail.tui.state.run_view import Replay, RunView
+from rerail.tui.state.spans import Line, Span, spread
+from rerail.tui.widgets.strips import strip
+
+_VERBS = {
+    "ActivityStarted": "started",
+    "IterationStarted": "started",
+    "RunStarted": "started",
+    "ActivityProgressed": "reported progress",
+    "ChildStarted": "started a child run",
+    "VariableEdited": "had a variable edited",
+    "TrapNoticed": "met a trap",
+}
+
+
+class Scrubber(Widget):
+    ALLOW_SELECT = False
+
+    @dataclass
+    class Dragged(Message):
+        """The user clicked or dragged to a position."""
+
+        position: int
+
+        def can_replace(self, message: Message) -> bool:
+            return isinstance(message, Scrubber.Dragged)
+
+    _view: RunView | None = None
+
+    def show(self, view: RunView | None) -> None:
+        self._view, self.display = view, bool(view and view.replay)
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        view, width = self._view, self.size.width
+        if not (view and view.replay):
+            return strip(self, [], width)
+        return strip(self, _caption(view, view.replay, width) if y else _track(view.replay, width), width)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self.capture_mouse()
+        self._drag(event)
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self.app.mouse_captured is self:
+            self._drag(event)
+
+    def on_mouse_up(self) -> None:
+        self.release_mouse()
+
+    def _drag(self, event: events.MouseEvent) -> None:
+        if self._view and self._view.replay:
+            share = event.get_content_offset_capture(self).x / max(self.size.width - 1, 1)
+            self.post_message(self.Dragged(round(share * (len(self._view.replay.moments) - 1))))
+
+
+def _track(replay: Replay, width: int) -> Line:
+    per_cell = max(len(replay.moments) - 1, 1) / max(width - 1, 1)
+    head, failures = round(replay.position / per_cell), replay.moments.failures
+
+    def cell(x: int) -> Span:
+        if x == head:
+            return "●", "strong"
+        if bisect_left(failures, (x - 0.5) * per_cell) < bisect_left(failures, (x + 0.5) * per_cell):
+            return "✗", "bad"
+        return ("━", "warn") if x < head else ("─", "dim")
+
+    return [cell(x) for x in range(width)]
+
+
+def _caption(view: RunView, replay: Replay, width: int) -> Line:
+    moment = replay.moment
+    verb = _VERBS.get(moment.kind) or words.status_word(moment.status).lower()
+    left: Line = [
+        ("▶ REPLAY " if replay.is_playing else "‖ REPLAY ", "warn"),
+        (f" {title(view.step_at(moment).node)} ", "strong"),
+        (verb, "plain"),
+    ]
+    place = f" {replay.position + 1:,}/{len(replay.moments):,} · +{words.duration(moment.at - view.span[0])}"
+    return spread(left, [(f"{place} · {replay.speed:,} events/s", "dim")], width)

@@ -1,0 +1,14 @@
+"""From spans to what Textual paints."""
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+from textual.widget import Widget
+
+from rerail.tui.state.spans import Line, fit
+from rerail.tui.themes import role_style
+
+
+def strip(widget: Widget, line: Line, width: int, over: Style | None = None) -> Strip:
+    base, is_dark = widget.rich_style + over, widget.app.current_theme.dark
+    return Strip([Segment(text, base + role_style(role, is_dark)) for text, role in fit(line, width)], width)
