@@ -31,6 +31,9 @@ MASK = "**********"
 Error = dict[str, Any]
 """Azure's error object: `errorCode`, `message`, `failureType` and `target`, and perhaps a `hint`."""
 
+Place = tuple[str, int]
+"""A run's id, and a node in that run."""
+
 _COLUMN = Field(exclude=True)
 
 
@@ -84,6 +87,9 @@ class RunStarted(Event):
 
     parent_run_id: str | None = None
     rerun_of: str | None = None
+    resumes: Place | None = None
+    """In a rerun of what failed or changed: the earlier node inside which this one reuses what it can."""
+
     virtual_clock: bool = False
     fail_fast: bool = False
     dry_run: bool = False
@@ -124,6 +130,8 @@ class ActivityStarted(Event):
 
     reason: str = ""
     """In a rerun, why the earlier result would not do."""
+
+    resumes: Place | None = None
 
     masked: bool = False
     """Whether a secret was taken out of the input."""
@@ -181,6 +189,7 @@ class IterationStarted(Event):
 
     index: int
     item: Any = None
+    resumes: Place | None = None
     masked: bool = False
 
 

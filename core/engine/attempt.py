@@ -6,18 +6,19 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rerail.core.activities.context import RETURN_VALUE, ContainerError, RunApi, TimedOutError
+from rerail.core.activities.context import RETURN_VALUE, ContainerError, RunApi
 from rerail.core.activities.job import Job
-from rerail.core.activities.mocks import Mock, mock_to_add
+from rerail.core.activities.mocks import Mock
 from rerail.core.engine import provenance, reuse
 from rerail.core.engine.causes import decided_by, failures_read, led_by
+from rerail.core.engine.errors import error_of
 from rerail.core.engine.frame import Frame, Result
 from rerail.core.engine.masking import Masking
 from rerail.core.engine.reuse import Verdict
 from rerail.core.engine.run import Ending
 from rerail.core.engine.steps import Step
 from rerail.core.engine.variables import Variable
-from rerail.core.errors import ActivityError, RerailError
+from rerail.core.errors import ActivityError
 from rerail.core.expressions import ExpressionError
 from rerail.store.events import MASK, ActivityFinished, ActivityProgressed, ActivityStarted, Error, Status
 
@@ -53,7 +54,7 @@ class Attempt:
         self.input: dict[str, Any] = {}
 
     def prepare(self) -> None:
-        """Evaluates the input, and chooses who answers: a mock, a stand-in or the handler."""
+        """Evaluates the input, and finds the mock that matches."""
         step, frame, earlier = self.step, self.frame, self.verdict.earlier
         if step.may_hold_secrets or self.session.secrets.in_play:
             self.masking = Masking(step, frame)
@@ -66,8 +67,6 @@ class Attempt:
             for name in step.variables_read:
                 frame.variables[name].is_shared = True
         self._shown_input = self.masking.input(self.input) if self.masking else self.input
-        if self.masking and step.handler and step.handler.gives_secret:
-            self.masking.gives_secret = step.handler.gives_secret(self)
         if step.mocks:
             self.mock = step.mock_for(frame)
         if self.mock and self.mock.rows_file:
@@ -92,6 +91,7 @@ class Attempt:
                 fingerprint=self._fingerprint,
                 contents=reuse.contents_fingerprint(step, run) if step.bodies or step.starts_child else "",
                 reason=self.verdict.reason,
+                resumes=run.resuming(self.verdict.earlier) if run.earlier else None,
                 masked=self.masking is not None and self._shown_input is not self.input and bool(self.input),
             )
         )
@@ -138,16 +138,7 @@ class Attempt:
 
     def describe(self, failure: BaseException) -> tuple[Error, Error]:
         """Azure's error object for a failure, and the form of it that may be stored."""
-        error = {"errorCode": "", "message": str(failure), "failureType": "UserError", "target": self.name}
-        if isinstance(failure, ActivityError):
-            error["errorCode"] = failure.code
-        elif isinstance(failure, ExpressionError):
-            error |= {"errorCode": "InvalidTemplate", "details": failure.explain(), **self._advice(failure)}
-        elif isinstance(failure, RerailError):
-            error["errorCode"] = "BadRequest"
-        else:
-            message = f"Rerail met a fault of its own: {type(failure).__name__}: {failure}"
-            error |= {"errorCode": "InternalError", "message": message, "failureType": "SystemError"}
+        error = error_of(failure, self.name, self.frame)
         if self.masking is None:
             return error, self.session.secrets.scrub(error)
         is_relayed = isinstance(failure, ContainerError) or (
@@ -330,23 +321,7 @@ class Attempt:
             message += f", after {first}"
         return Ending("Cancelled", {"errorCode": "Cancelled", "message": message}, tuple(causes))
 
-    def _advice(self, error: ExpressionError) -> dict[str, Any]:
-        """If what is missing should have come from a made-up output, the mock that would supply it."""
-        read = error.missing
-        if not (read and read.name and read.path and str(read.path[0]).lower() == "output"):
-            return {}
-        source = self.frame.result(read.name) if read.kind == "activity" else None
-        if not (source and source.mocked):
-            return {}
-        mock = mock_to_add(source.step.name, read.path[1:])
-        advice = f"'{source.step.name}' is mocked. Give it that output in rerail.toml:\n{mock}"
-        return {"message": f"{error} {advice}", "mock": {"activity": source.step.name, "path": read.path[1:]}}
-
 
 def _unless_cancelled(handler: Callable[[Job], Any], job: Job) -> Any:
     """Work that waited for a free thread may no longer be wanted."""
     return None if job.cancelled() else handler(job)
-
-
-def status_of(failure: BaseException) -> Status:
-    return "TimedOut" if isinstance(failure, TimedOutError) else "Failed"

@@ -1,11 +1,14 @@
-"""The run that a rerun repeats: what it did, and which of its failures are to be tried again."""
+"""The run that a rerun repeats: what it did, and which of its failures are to be tried again.
+
+If that run was itself a rerun and was cut short, what it never reached is looked up in the one before it.
+"""
 
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from rerail.core.definitions.graph import Graph, blamed, is_met
-from rerail.store.events import FAILURES
+from rerail.store.events import FAILURES, Place
 from rerail.store.failures import traced
 from rerail.store.log import NAME, NODE, TYPE
 from rerail.store.node import Node
@@ -18,29 +21,39 @@ _ENDED = {"Succeeded", *FAILURES}
 class Earlier:
     def __init__(self, tree: RunTree) -> None:
         self.tree = tree
-        self.renumbered: dict[int, int] = {}
+        self.renumbered: dict[Node, int] = {}
         """The new number of each node that has been reused."""
-        self._retried: set[int] = set()
-        self._reopened: set[int] = set()
-        self._retry(tree.root.finish.get("causes", []))
-        self._retry(self._with_unfinished_children())
+        self._trees: dict[Node, RunTree] = {}
+        self._retried: set[Node] = set()
+        self._reopened: set[Node] = set()
+        self._take_in(tree)
+
+    def tree_of(self, node: Node) -> RunTree:
+        return self._trees[node.path()[0]]
+
+    def place_of(self, node: Node) -> Place:
+        return self.tree_of(node).run_id, node.id
 
     def executions(self, node: Node, graph: Graph) -> dict[str, Node]:
         """The last attempt at each activity in a body, by name."""
-        found = {child.name: child for child in node.children}
-        if node.status not in _ENDED:
-            # The body never reached its outcome, so judge now which failures would have decided it.
-            statuses = _foresee(graph, {name: each.status for name, each in found.items()})
-            self._retry([found[name].id for name in blamed(graph, statuses) if name in found])
+        found = {child.name: self._with_work_in_it(child) for child in node.children}
+        if not self._was_cut_short(node):
+            return found
+        # The body never reached its outcome, so judge now which failures would have decided it.
+        statuses = _foresee(graph, {name: each.status for name, each in found.items()})
+        self._retry([found[name] for name in blamed(graph, statuses) if name in found])
+        if older := self._resumed_by(node):
+            fresh = (name for name in found.keys() & graph.activities if self._ran_afresh(found[name]))
+            stale = set[str]().union(*map(graph.descendants, fresh))
+            unreached = {
+                name: each for name, each in self.executions(older, graph).items() if name not in stale
+            }
+            return unreached | found
         return found
 
-    def iterations(self, loop: Node, *, by_index: bool, is_until: bool) -> Callable[[int, Any], Node | None]:
+    def iterations(self, loop: Node, *, by_index: bool) -> Callable[[int, Any], Node | None]:
         """Finds the earlier iteration for an index and item. In a changed list, items go by their value."""
-        known = {child.start["index"]: child for child in loop.children}
-        if loop.status not in _ENDED or (loop.id in self._retried and not is_until):
-            # An Until forgets the failures of all passes but the last.
-            open_to_retry = list(known.values())[-1:] if is_until else known.values()
-            self._retry([each.id for each in open_to_retry if each.status in FAILURES])
+        known = self._iterations(loop)
         if by_index:
             return lambda index, item: known.get(index)
         by_value: dict[bytes, deque[Node]] = {}
@@ -51,20 +64,66 @@ class Earlier:
 
     def is_settled(self, node: Node) -> bool:
         """Whether it succeeded, or failed in a way that was caught and did not fail the run."""
-        return node.status in _ENDED and node.id not in self._reopened
+        return node.status in _ENDED and node not in self._reopened
 
-    def _retry(self, causes: list[int]) -> None:
-        for number in traced(self.tree, causes) - self._retried:
-            self._retried.add(number)
-            self._reopened.update(node.id for node in self.tree.nodes[number].path())
+    def _iterations(self, loop: Node) -> dict[int, Node]:
+        known = {child.start["index"]: child for child in loop.children}
+        is_until, was_cut_short = loop.type == "Until", self._was_cut_short(loop)
+        if was_cut_short or (loop in self._retried and not is_until):
+            # An Until forgets the failures of all passes but the last.
+            judged = list(known.values())[-1:] if is_until else known.values()
+            self._retry([each for each in judged if each.status in FAILURES])
+        older = self._resumed_by(loop) if was_cut_short else None
+        if older is None or older.start["fingerprint"] != loop.start["fingerprint"]:
+            return known
+        return known if is_until and self._ran_afresh(loop) else self._iterations(older) | known
 
-    def _with_unfinished_children(self) -> list[int]:
-        """Activities that succeeded by not waiting for a child, which then did not succeed."""
-        tree = self.tree
-        calls = {row[NAME]: row[NODE] for row in tree.rows if row[TYPE] == "ChildStarted"}
-        family = tree.log.history.family(tree.summary.root_id) if calls else ()
-        numbers = (calls[run.run_id] for run in family if run.run_id in calls and run.status != "Succeeded")
-        return [number for number in numbers if tree.nodes[number].status == "Succeeded"]
+    def _with_work_in_it(self, node: Node) -> Node:
+        """A call that was stopped before it had started its child stands for the one that it would resume."""
+        is_empty = node.status not in _ENDED and not node.all_children and not node.child_run_id
+        return self._with_work_in_it(older) if is_empty and (older := self._resumed_by(node)) else node
+
+    def _was_cut_short(self, node: Node) -> bool:
+        """`--fail-fast` ends a run and its loop as Failed, with work still undone."""
+        return node.status not in _ENDED or (node.status == "Failed" and self.tree_of(node).started.fail_fast)
+
+    def _resumed_by(self, node: Node) -> Node | None:
+        """The node of the run before, inside which this one was reusing what it could."""
+        tree, place = self.tree_of(node), node.start.get("resumes")
+        if place is None:
+            return None
+        older = tree.relative(place[0])
+        return self._take_in(older).nodes[place[1]]
+
+    def _ran_afresh(self, node: Node) -> bool:
+        if node.reused or node.status in {"Skipped", "Inactive"}:
+            return False
+        if not node.start.get("resumes"):
+            return True
+        child = self.tree_of(node).child(node)
+        return any(map(self._ran_afresh, (self._take_in(child).root if child else node).children))
+
+    def _take_in(self, tree: RunTree) -> RunTree:
+        if tree.root not in self._trees:
+            self._trees[tree.root] = tree
+            causes = (*tree.root.finish.get("causes", ()), *_calls_with_unfinished_children(tree))
+            self._retry([tree.nodes[number] for number in causes])
+        return tree
+
+    def _retry(self, causes: list[Node]) -> None:
+        for cause in causes:
+            tree = self.tree_of(cause)
+            for number in traced(tree, [cause.id]) if cause not in self._retried else ():
+                self._retried.add(tree.nodes[number])
+                self._reopened.update(tree.nodes[number].path())
+
+
+def _calls_with_unfinished_children(tree: RunTree) -> list[int]:
+    """Activities that succeeded by not waiting for a child, which then did not succeed."""
+    calls = {row[NAME]: row[NODE] for row in tree.rows if row[TYPE] == "ChildStarted"}
+    family = tree.log.history.family(tree.summary.root_id) if calls else ()
+    numbers = (calls[run.run_id] for run in family if run.run_id in calls and run.status != "Succeeded")
+    return [number for number in numbers if tree.nodes[number].status == "Succeeded"]
 
 
 def _foresee(graph: Graph, known: dict[str, Any]) -> dict[str, str]:

@@ -9,8 +9,9 @@ from rerail.core.activities.context import ChildRun, InnerFailure
 from rerail.core.activities.settings import number, timespan
 from rerail.core.definitions.graph import FAILURES, is_met
 from rerail.core.engine import answers, calls, provenance, reuse, scheduling
-from rerail.core.engine.attempt import Attempt, status_of
+from rerail.core.engine.attempt import Attempt
 from rerail.core.engine.debugger import Supplied
+from rerail.core.engine.errors import status_of
 from rerail.core.engine.frame import Frame, Result
 from rerail.core.engine.masking import Masking
 from rerail.core.engine.reuse import FIRST_RUN, Verdict
@@ -170,30 +171,28 @@ class Execution(Attempt):
 
     async def _work(self) -> Any:
         step, session = self.step, self.session
-        if session.debugger.is_armed and (
-            reason := session.debugger.reason_to_hold(self.run.program.name, step.name, self.frame)
-        ):
-            supplied = await self._hold(reason)
-        else:
-            supplied = None
+        reason = session.debugger.is_armed and session.debugger.reason_to_hold(
+            self.run.program.name, step.name, self.frame
+        )
+        supplied = await self._hold(reason) if reason else None
         if session.profile:
             self.unreal = provenance.unreal_upstream(step, self.frame)
         if self.run.earlier:
             await self._get_ready_to_rerun()
         self.prepare()
+        if self.masking and step.handler and step.handler.gives_secret:
+            self.masking.gives_secret = step.handler.gives_secret(self)
         if supplied:
             return supplied.output
         timeout = self._read_policy() if step.has_policy else None
-        is_executable = (step.is_control and not step.starts_child) or answers.can_execute(
-            step, self.frame, self
-        )
+        is_executable = step.is_pure or answers.can_execute(step, self.frame, self)
         self.is_mocked = self.mock is not None or not is_executable
         if step.unset and not (self.is_mocked or session.request.dry_run):
             names = ", ".join(dict.fromkeys(step.unset))
             raise UsageError(
                 f"The template's parameters need values under [template] in rerail.toml: {names}."
             )
-        if session.profile and not step.is_control and not step.starts_child:
+        if session.profile and not (step.is_control or step.starts_child):
             self._guard_real_services(session.profile)
         self.start()
         await asyncio.sleep(0)  # Parallel work, commits and requests get their turn.
@@ -350,16 +349,23 @@ class Execution(Attempt):
         if run.stopping:
             raise asyncio.CancelledError
         frame.lane = frame
+        earlier = self._earlier_iteration(index, frame.element) if self.verdict.earlier else None
+        resumes = run.resuming(earlier) if earlier else None
         item, masked = self.session.keep(shown_item), frame.shown_element is not frame.element
         run.record(
             IterationStarted(
-                at=clock.now(), node=node, parent=self.node, index=index, item=item, masked=masked
+                at=clock.now(),
+                node=node,
+                parent=self.node,
+                index=index,
+                item=item,
+                resumes=resumes,
+                masked=masked,
             )
         )
         status: Status = "Cancelled"
         failure = None
         try:
-            earlier = self._earlier_iteration(index, frame.element) if self.verdict.earlier else None
             failure = await self._run_inside(self.step.bodies["activities"], frame, earlier)
             if failure or not run.stopping:  # The iteration that cancelled the run did not succeed.
                 status = "Failed" if failure else "Succeeded"
@@ -383,4 +389,4 @@ class Execution(Attempt):
         earlier, loop, is_until = self.run.earlier, self.verdict.earlier, self.type == "Until"
         if earlier is None or loop is None:
             return lambda index, item: None
-        return earlier.iterations(loop, by_index=is_until or self.verdict.is_unchanged, is_until=is_until)
+        return earlier.iterations(loop, by_index=is_until or self.verdict.is_unchanged)

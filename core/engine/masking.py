@@ -53,7 +53,7 @@ class Masking:
             is_real = not (self._step.is_control or self._frame.run.session.request.dry_run)
             self._secrets.infer(output if is_real else None)
             return {"SecureOutput": MASK}
-        if self._step.is_control and not self._step.starts_child and self.is_secret and output:
+        if self._step.is_pure and self.is_secret and output:
             return {key: value if key == "name" else MASK for key, value in output.items()}
         return self._secrets.scrub(output, self._hidden)
 

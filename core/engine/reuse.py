@@ -9,8 +9,8 @@ from rerail.core.engine.earlier import Earlier
 from rerail.core.engine.frame import Frame, Result
 from rerail.core.engine.run import Run
 from rerail.core.engine.steps import Step
-from rerail.store.events import FAILURES, ActivityFinished, ActivityStarted, Event
-from rerail.store.log import NAME, NODE, TYPE, Row
+from rerail.store.events import FAILURES, ActivityFinished, Event
+from rerail.store.log import NAME, TYPE, Row
 from rerail.store.node import Node
 
 _CARRIED_OVER = {
@@ -18,6 +18,7 @@ _CARRIED_OVER = {
     *("IterationStarted", "IterationFinished", "TrapNoticed"),
 }
 _VALUES = {"input", "output", "value", "item"}
+_AS_REUSED = {"reused": True, "reason": "", "resumes": None}
 _UNKNOWN = b"?"
 _CUT_SHORT = {
     "Cancelled": "it was cancelled",
@@ -92,18 +93,18 @@ def reuse(step: Step, frame: Frame, node: Node, refetch: Callable[[Frame], Await
     assert run.earlier is not None
     nodes = [node, *node.walk()]
     numbers = run.earlier.renumbered
-    numbers.update((each.id, run.next_node()) for each in nodes)
+    numbers.update((each, run.next_node()) for each in nodes)
     rows = [(row, each) for each in nodes for row in each.rows if row[TYPE] in _CARRIED_OVER]
     if len(nodes) > 1:
         rows.sort(key=lambda pair: pair[0])  # Parallel iterations changed variables in this order.
     hidden = _inside_loops(node)
     for row, each in rows:
-        parent = frame.node if each is node or each.parent is None else numbers[each.parent.id]
-        event = _carry_over(run, row, numbers[each.id], parent)
+        parent = frame.node if each is node or each.parent is None else numbers[each.parent]
+        event = _carry_over(run, run.earlier, each, row, parent)
         if isinstance(event, ActivityFinished):
             _reapply(event, step, frame, each)
         if row[TYPE] in {"ActivityFinished", "ActivitySkipped"} and each.id not in hidden:
-            frame.results[each.name] = _result(run, each, event, numbers[each.id])
+            frame.results[each.name] = _result(run, each, event, numbers[each])
         elif row[TYPE] == "ChildStarted":
             run.mocked += sum(
                 child.mocked for child in run.earlier.tree.log.history.select("run_id = ?", [row[NAME]])
@@ -130,20 +131,19 @@ def reads_unknown(step: Step, frame: Frame) -> bool:
     return any(frame.variables[name].identity().startswith(_UNKNOWN) for name in step.variables_read)
 
 
-def _carry_over(run: Run, row: Row, node: int, parent: int) -> Event:
-    assert run.earlier is not None
-    event, numbers = run.earlier.tree.log.decode(row), run.earlier.renumbered
-    changes: dict[str, Any] = {"at": run.session.clock.now(), "node": node, "parent": parent}
-    if isinstance(event, ActivityStarted):
-        changes |= {"reused": True, "reason": ""}
+def _carry_over(run: Run, earlier: Earlier, node: Node, row: Row, parent: int) -> Event:
+    event, numbers = earlier.tree.log.decode(row), earlier.renumbered
     fields = vars(event)
+    changes = {key: run.session.keep(value) for key, value in fields.items() if key in _VALUES}
+    changes |= {"at": run.session.clock.now(), "node": numbers[node], "parent": parent}
+    changes |= {key: value for key, value in _AS_REUSED.items() if key in fields}
     if fields.get("causes"):
-        changes["causes"] = tuple(numbers[cause] for cause in fields["causes"] if cause in numbers)
+        causes = (earlier.tree_of(node).nodes[number] for number in fields["causes"])
+        changes["causes"] = tuple(numbers[cause] for cause in causes if cause in numbers)
+    run.record(event.model_copy(update=changes))
     run.mocked += bool(fields.get("mocked") or fields.get("supplied"))
-    large = {key: run.session.keep(value) for key, value in fields.items() if key in _VALUES}
-    run.record(event.model_copy(update=changes | large))
     if isinstance(event, ActivityFinished) and event.status in FAILURES:
-        run.failed.setdefault(run.earlier.tree.nodes[row[NODE]].name, node)
+        run.failed.setdefault(node.name, numbers[node])
     return event
 
 

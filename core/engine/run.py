@@ -13,7 +13,8 @@ from rerail.core.engine.steps import Inputs
 from rerail.core.engine.variables import Variable
 from rerail.core.errors import did_you_mean
 from rerail.core.expressions import ExpressionError, SecureText
-from rerail.store.events import MASK, Error, Event, RunFinished, RunStarted, Status, TrapNoticed
+from rerail.store.events import MASK, Error, Event, Place, RunFinished, RunStarted, Status, TrapNoticed
+from rerail.store.node import Node
 from rerail.store.times import timestamp, wall_time
 from rerail.store.values import dump
 
@@ -133,6 +134,12 @@ class Run:
             hasher.update(self.variables[name].identity() + b"\0")
         return hasher.hexdigest()
 
+    def resuming(self, earlier: Node | None) -> Place | None:
+        """What a later rerun may fall back on, should this one be cut short. Not if more was asked for."""
+        request = self.session.request
+        is_plain = not request.everything and request.start_at is None
+        return self.earlier.place_of(earlier) if self.earlier and earlier and is_plain else None
+
     def note_failure(self, activity: str, node: int, error: Error, causes: tuple[int, ...]) -> None:
         self.failed.setdefault(activity, node)
         self._failures[node] = activity, error, causes
@@ -175,6 +182,7 @@ class Run:
                 origins={name: each.origin for name, each in self.arguments.items()},
                 parent_run_id=self.parent.id if self.parent else None,
                 rerun_of=self.earlier.tree.run_id if self.earlier else None,
+                resumes=self.resuming(self.earlier.tree.root) if self.earlier else None,
                 virtual_clock=session.clock.virtual,
                 fail_fast=request.fail_fast,
                 dry_run=request.dry_run,

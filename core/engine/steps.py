@@ -57,6 +57,8 @@ class Step:
         self.handler = HANDLERS.get(activity.type)
         self.is_control = bool(self.handler and not self.handler.reaches)
         self.starts_child = bool(self.handler and self.handler.starts_child)
+        self.is_pure = self.is_control and not self.starts_child
+        """Whether it needs nothing beyond its own run."""
         self.has_policy = self.handler.has_policy if self.handler else True
         self.dependencies = activity.depends_on
         self.inactive = activity.inactive

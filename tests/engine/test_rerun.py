@@ -5,6 +5,7 @@ from support import (
     activity,
     append_variable,
     call,
+    eventually,
     executed,
     fail,
     for_each,
@@ -20,6 +21,7 @@ from support import (
 
 from rerail.core.errors import UsageError
 from rerail.core.factory import RunRequest
+from rerail.store.events import Breakpoint
 from rerail.store.reports import planned
 
 
@@ -263,6 +265,38 @@ def test_a_branch_chosen_by_chance_holds(make):
     loop = for_each("Each", "@range(0, 30)", choice, outside("Last", after="If"))
     make(pipeline("P", loop), config=failing("Last")).run("P")
     assert set(executed(make(config="").rerun())) == {"Last"}
+
+
+@pytest.mark.parametrize("stop_at", ["Early", "Call", "Each", "Load", "Late"])
+def test_a_rerun_that_is_cut_short_forgets_no_finished_work(make, stop_at):
+    loop = for_each(
+        "Each", [1, 2, 3], outside("Load"), outside("Note", after={"Load": "Completed"}), isSequential=True
+    )
+    steps = outside("Early"), call("Call", "Child"), outside("Late")
+    waits = wait("Pause", 1), outside("Independent", after="Pause")
+    child = pipeline("Child", loop, outside("Check", after="Each"), *waits)
+    broken = (
+        failing("Early") + failing("Late") + failing("Check") + '[[mock]]\nactivity = "Load"\noutput = 0\n'
+    )
+    make(pipeline("P", *steps), child, config=broken).run("P", fast=True)
+
+    factory = make(config='[[mock]]\nactivity = "Load"\nwhen = "@equals(item(), 1)"\noutput = 1\n' + broken)
+    points = [Breakpoint(pipeline=name, activity=stop_at) for name in ("P", "Child")]
+    runner = factory.start(RunRequest(rerun_of="last", breakpoints=points, fast=True))
+    eventually(lambda: factory.runs()[0].status == "Paused")
+    factory.cancel_going()
+    runner.wait()
+
+    again = factory.rerun(fast=True)
+    assert executed(again) == ["Check", "Early", "Late", "Load", "Note"]
+
+
+def test_items_that_fail_fast_kept_a_rerun_from_reaching_are_not_repeated(make):
+    loop = for_each("Each", [1, 2, 3], outside("Load"), isSequential=True)
+    factory = make(pipeline("P", loop), config=failing("Load", "@equals(item(), 1)"))
+    factory.run("P")
+    assert len(factory.rerun(fail_fast=True).executions("Load")) == 1
+    assert executed(make(config="").rerun()) == ["Load"]
 
 
 def test_a_dry_run_is_never_reused(make):
