@@ -6,10 +6,11 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from rerail.core.activities import control, loops, pipelines, variables, web
+from rerail.core.activities import control, loops, pipelines, variables
 from rerail.core.activities.context import Context, Handler, TimedOutError
 from rerail.core.activities.job import Job
 from rerail.core.activities.settings import number, timespan
+from rerail.core.activities.web.handlers import FUNCTION, WEB, WEBHOOK
 
 
 def _blocking(name: str) -> Callable[[Job], Any]:
@@ -56,7 +57,9 @@ HANDLERS: dict[str, Handler] = {
     "InvokePipeline": Handler(
         pipelines.invoke_pipeline, reaches=pipelines.is_in_this_workspace, has_policy=True, starts_child=True
     ),
-    "WebActivity": Handler(web.web, reaches=web.calls_run_api, has_policy=True),
+    "WebActivity": WEB,
+    "WebHook": WEBHOOK,
+    "AzureFunctionActivity": FUNCTION,
     "Copy": _data("copy:copy"),
     "Lookup": _data("lookup:lookup"),
     "SqlServerStoredProcedure": _data("procedure:stored_procedure"),

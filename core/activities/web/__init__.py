@@ -1,0 +1,1 @@
+"""Web, WebHook and Azure Function. A run that makes no call loads only `handlers` and `local`."""
