@@ -161,7 +161,10 @@ class Catalog:
         message = f"Invalid object name '{name}'."
         if not name.name.startswith("#"):
             rows = f"{name.schema or 'dbo'}.{name.name}.csv"
-            message += f"{self._hint(name)} To supply it, add {rows} or a .sql file that creates it to {self.fixtures}."
+            message += (
+                f"{self._hint(name)} To supply it, add {rows} or a .sql file that"
+                f" creates it to {self.fixtures}."
+            )
         return CompileError(208, message)
 
     def missing_procedure(self, name: Table) -> SqlError:

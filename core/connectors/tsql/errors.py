@@ -20,7 +20,9 @@ class RaisedError(SqlError):
 
 
 def syntax_error(near: str, line: int) -> CompileError:
-    return CompileError(102, f"Incorrect syntax near '{near[:60]}' (line {line}).")
+    return CompileError(
+        102, f"Incorrect syntax near '{near[:60]}' (line {line}), or a form that the sandbox does not know."
+    )
 
 
 def invalid_column(name: str) -> CompileError:

@@ -37,22 +37,22 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _PARAMETER_TYPES = {
-
-        "string": types.TEXT,
-        "boolean": types.BIT,
-        "guid": types.GUID,
-        "timespan": types.TIME,
-        "byte[]": types.BYTES
-    ,
-
-        "byte": types.TINYINT,
-        "int16": types.SMALLINT,
-        "int": types.INT,
-        "int32": types.INT,
-        "int64": types.BIGINT
-    ,
-    "single": types.REAL, "double": types.FLOAT, "decimal": types.Type("decimal", 38, 10),
-    "date": types.DATETIME2, "datetime": types.DATETIME2, "datetimeoffset": types.DATETIMEOFFSET,
+    "string": types.TEXT,
+    "boolean": types.BIT,
+    "guid": types.GUID,
+    "timespan": types.TIME,
+    "byte[]": types.BYTES,
+    "byte": types.TINYINT,
+    "int16": types.SMALLINT,
+    "int": types.INT,
+    "int32": types.INT,
+    "int64": types.BIGINT,
+    "single": types.REAL,
+    "double": types.FLOAT,
+    "decimal": types.Type("decimal", 38, 10),
+    "date": types.DATETIME2,
+    "datetime": types.DATETIME2,
+    "datetimeoffset": types.DATETIMEOFFSET,
 }
 
 
@@ -111,8 +111,8 @@ def _collect(
 
 
 def _only_reads(batch: Batch) -> bool:
-    first, *others = batch.body.body or [None]
-    return isinstance(first, Select) and not (others or first.into)
+    statements = batch.body.body
+    return len(statements) == 1 and isinstance(statements[0], Select) and not statements[0].into
 
 
 class SandboxSession:
@@ -136,7 +136,8 @@ class SandboxSession:
             if connection.doomed:
                 raise SqlError(
                     3998,
-                    "Uncommittable transaction is detected at the end of the batch. The transaction is rolled back.",
+                    "Uncommittable transaction is detected at the end of the batch."
+                    " The transaction is rolled back.",
                 )
         except SqlError as error:
             raise (state.first_error if error.number and state.first_error else error) from None
@@ -265,7 +266,7 @@ class SandboxSession:
 
 
 def _table_argument(frame: Frame, name: Table, parameter: Parameter) -> StoredTable:
-    """Fills a table of the parameter's type: by name if all columns have a namesake there, else by position."""
+    """Fills a table of the parameter's type: by name if all the names fit, else by position."""
     from rerail.core.connectors.tsql.runtime import bulk
 
     procedure = frame.find(name)
@@ -285,7 +286,8 @@ def _table_argument(frame: Frame, name: Table, parameter: Parameter) -> StoredTa
         if rows.num_columns != len(table.stored):
             raise SqlError(
                 500,
-                f"Trying to pass a table-valued parameter with {rows.num_columns} column(s) where the corresponding user-defined table type requires {len(table.stored)} column(s).",
+                f"Trying to pass a table-valued parameter with {rows.num_columns} column(s) where the"
+                f" corresponding user-defined table type requires {len(table.stored)} column(s).",
             )
         rows = rows.rename_columns([column.name for column in table.stored])
     bulk.write(frame, table, rows.to_reader())

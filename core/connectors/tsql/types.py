@@ -37,6 +37,8 @@ _TYPES = {
     "datetime2": ("moment", "TIMESTAMP"),
     "datetimeoffset": ("moment", "STRUCT(clock TIMESTAMP, minutes INTEGER)"),
 }
+_WIDTHS = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8, "real": 4, "float": 8, "money": 8}
+_WIDTHS |= {"smallmoney": 4, "date": 3, "smalldatetime": 4, "datetime": 8, "uniqueidentifier": 16}
 _PRECEDENCE = {name: rank for rank, name in enumerate(_TYPES)}
 
 
@@ -53,6 +55,21 @@ class Type:
     @property
     def storage(self) -> str:
         return f"DECIMAL({self.size},{self.scale})" if self.family == "decimal" else _TYPES[self.name][1]
+
+    @property
+    def width(self) -> int:
+        """The bytes that SQL Server keeps for a value, or MAX."""
+        if self.name in _WIDTHS:
+            return _WIDTHS[self.name]
+        if self.family == "decimal":
+            return 5 + 4 * sum(self.size > digits for digits in (9, 19, 28))
+        if self.family == "moment":
+            return (
+                {"time": 3, "datetime2": 6, "datetimeoffset": 8}[self.name]
+                + (self.scale > 2)
+                + (self.scale > 4)
+            )
+        return self.size * 2 if self.is_unicode and self.size != MAX else self.size
 
     @property
     def is_text(self) -> bool:

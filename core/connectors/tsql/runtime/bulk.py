@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -81,46 +82,45 @@ def arrow_schema(fields: Sequence[Field]) -> pa.Schema:
     return pa.schema([(each.name, arrow_type(each.value.type)) for each in fields])
 
 
-def _exporting(query: Query, fields: Sequence[Field]) -> Query:
+def _reader(
+    frame: Frame, cursor: duckdb.DuckDBPyConnection, query: Query, fields: Sequence[Field]
+) -> pa.RecordBatchReader:
+    """Through `sql`, since `execute` holds the whole result in memory."""
+    connection, schema, values = frame.connection, arrow_schema(fields), frame.values(query)
     columns = (
-        f"{equality_key(each.value) if each.value.type.name == 'datetimeoffset' else each.value.sql}"
+        equality_key(each.value) if each.value.type.name == "datetimeoffset" else each.value.sql
         for each in fields
     )
-    return replace(query, sql=f"SELECT {', '.join(columns)} FROM ({query.sql})")
+    sql = f"SELECT {', '.join(columns)} FROM ({query.sql})"
 
+    def batches() -> Iterator[pa.RecordBatch | None]:
+        try:
+            reader: Any = cursor.sql(sql, params=values).to_arrow_reader(_BATCH_ROWS)
+            yield None
+            for batch in reader:
+                connection.check_cancelled()
+                yield pa.RecordBatch.from_arrays(batch.columns, schema=schema)
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise connection.failure(error) from None
 
-def _batches(
-    connection: Connection, cursor: duckdb.DuckDBPyConnection, schema: pa.Schema
-) -> Iterator[pa.RecordBatch]:
-    try:
-        for batch in cursor.to_arrow_reader(_BATCH_ROWS):
-            connection.check_cancelled()
-            yield pa.RecordBatch.from_arrays(batch.columns, schema=schema)
-    except (duckdb.Error, pa.ArrowException, OSError) as error:
-        raise connection.failure(error) from None
+    started = batches()
+    next(started)  # takes the snapshot now, before the caller goes on to change the table
+    return pa.RecordBatchReader.from_batches(schema, started)
 
 
 def streamed(frame: Frame, query: Query, fields: Sequence[Field]) -> pa.RecordBatchReader:
     """A query's rows straight from a snapshot, which other sessions' writes do not disturb."""
-    connection, schema = frame.connection, arrow_schema(fields)
-    try:
-        cursor = connection.extra_cursor().execute(_exporting(query, fields).sql, frame.values(query))
-    except duckdb.Error as error:
-        raise connection.failure(error) from None
-    return pa.RecordBatchReader.from_batches(schema, _batches(connection, cursor, schema))
+    return _reader(frame, frame.connection.extra_cursor(), query, fields)
 
 
 def spooled(
     frame: Frame, query: Query, fields: Sequence[Field], cleanup: ExitStack
 ) -> tuple[pa.RecordBatchReader, int]:
     """A query's rows through a file, so that its batch can go on before they are read; and their number."""
-    connection, schema, rows = frame.connection, arrow_schema(fields), 0
+    connection, rows = frame.connection, 0
     spool = cleanup.enter_context(tempfile.TemporaryFile(dir=connection.file.path.parent))  # noqa: SIM115
-    with (
-        connection.reading(_exporting(query, fields), frame.values(query)) as cursor,
-        pa.ipc.new_stream(spool, schema) as writer,
-    ):
-        for batch in _batches(connection, cursor, schema):
+    with connection.cursor_for(query) as cursor, pa.ipc.new_stream(spool, arrow_schema(fields)) as writer:
+        for batch in _reader(frame, cursor, query, fields):
             writer.write_batch(batch)
             rows += batch.num_rows
     spool.seek(0)
@@ -157,7 +157,7 @@ def _registered(connection: Connection, batches: pa.RecordBatchReader) -> Iterat
 
 
 def _incoming(schema: pa.Schema, targets: Sequence[Column]) -> StoredTable:
-    """The batches as a table. The bulk client, not the server, reads dates in text, and takes any precision."""
+    """The batches as a table with the names of the target columns."""
     columns, items = [], []
     for number, (field, target) in enumerate(zip(schema, targets, strict=True)):
         kind = sql_type(field)
@@ -200,17 +200,18 @@ def _without_bad_rows(
         )
         if not upsert:
             skipped += connection.write(
-                f"DELETE FROM incoming WHERE {new} IN (SELECT row({old}) FROM {table.storage} t)"
+                f"DELETE FROM incoming USING {table.storage} t WHERE {new} = row({old})"
             )
     return replace(incoming, storage="incoming"), skipped
 
 
 def _is_date_text(source: Type, target: Column) -> bool:
+    """The bulk client, not the server, reads such text, and it takes any precision."""
     return source.is_text and target.type.name in ("datetime", "smalldatetime")
 
 
 def _parsed(column: Column, target: Column, *, or_null: bool) -> Value:
-    value = Value(f"c{column.id}", column.type)
+    value = Value(f"incoming.c{column.id}", column.type)
     return convert(value, types.DATETIME2, or_null=or_null) if _is_date_text(column.type, target) else value
 
 
@@ -239,7 +240,10 @@ def _statement(
             f"{bracket(name)} = {values[name]}" for name in columns if name not in (*keys, *fixed)
         )
         matched = f"WHEN MATCHED THEN UPDATE SET {updates}" if updates else ""
-        text = f"MERGE {target} t USING {_INCOMING} s ON {same} {matched} WHEN NOT MATCHED THEN INSERT ({names}) VALUES ({listed})"
+        text = (
+            f"MERGE {target} t USING {_INCOMING} s ON {same} {matched} WHEN NOT MATCHED"
+            f" THEN INSERT ({names}) VALUES ({listed})"
+        )
     statement = splitter.parse(text).body.body[0]
     assert isinstance(statement, Change)
     return statement

@@ -38,7 +38,8 @@ def _throw(frame: Frame, *arguments: Typed) -> None:
     if (number or 0) < 50000:
         raise RaisedError(
             35100,
-            f"Error number {number} in the THROW statement is outside the valid range. Specify an error number in the valid range of 50000 to 2147483647.",
+            f"Error number {number} in the THROW statement is outside the valid range."
+            " Specify an error number in the valid range of 50000 to 2147483647.",
         )
     raise RaisedError(number, message or "", 16, state or 0)
 
@@ -63,7 +64,8 @@ def _formatted(template: str, arguments: Iterator[Any]) -> str:
         if not isinstance(argument, str if match[2] == "s" else int):
             raise SqlError(
                 2786,
-                "The data type of a substitution parameter does not match the expected type of the format specification.",
+                "The data type of a substitution parameter does not match the expected type"
+                " of the format specification.",
             )
         return f"%{match[1]}{match[2]}" % argument
 

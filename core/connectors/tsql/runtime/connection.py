@@ -19,7 +19,10 @@ from rerail.core.connectors.tsql.runtime.file import POLL, DatabaseFile, record_
 from rerail.core.connectors.tsql.translation.scope import Query
 from rerail.core.connectors.tsql.translation.values import ERROR_MARK
 
-_OUR_ERROR = re.compile(rf"{ERROR_MARK}(\d+): (.*)", re.DOTALL)
+_OUR_ERROR = re.compile(
+    rf"(?:[\w ]+: )*(?:Could not convert string ')?{ERROR_MARK}(\d+): (.*?)(?:' to BOOL|\n\nLINE |$)",
+    re.DOTALL,
+)
 _DUCKDB_ERRORS = {
     "Division by zero": (8134, "Divide by zero error encountered."),
     "More than one row returned": (512, "Subquery returned more than 1 value."),
@@ -130,11 +133,10 @@ class Connection:
         """SQL Server's error for one of DuckDB's."""
         self.check_cancelled()
         text = str(error)
-        if ours := _OUR_ERROR.search(text):
-            message = ours[2].partition("\n\nLINE ")[0]
-            return SqlError(int(ours[1]), message) if int(ours[1]) else UnsupportedSqlError(message)
+        if ours := _OUR_ERROR.match(text):
+            return SqlError(int(ours[1]), ours[2]) if int(ours[1]) else UnsupportedSqlError(ours[2])
         for sign, (number, message) in _DUCKDB_ERRORS.items():
-            if sign in text:
+            if sign in text.partition("\n")[0]:
                 return SqlError(number, message)
         reason = text.partition("\n")[0][:300]
         if isinstance(error, duckdb.OperationalError | duckdb.FatalException):
@@ -142,19 +144,19 @@ class Connection:
         return UnsupportedSqlError(f"this statement, whose translation DuckDB rejects ({reason})")
 
     @contextmanager
-    def reading(self, query: Query, values: Values) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Runs a query, and gives the cursor that has its rows."""
+    def cursor_for(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
+        """The cursor, with the transaction's writes in place if the query could see them."""
         try:
             if self._statements or (self.level and query.uses_tables):
                 self._resume()
-            yield self.cursor.execute(query.sql, values)
-        except duckdb.Error as error:
+            yield self.cursor
+        except (duckdb.Error, SqlError) as error:
             self._abandon()
-            raise self.failure(error) from None
+            raise error if isinstance(error, SqlError) else self.failure(error) from None
 
     def rows(self, query: Query, values: Values) -> list[tuple[Any, ...]]:
-        with self.reading(query, values) as cursor:
-            return cursor.fetchall()
+        with self.cursor_for(query) as cursor:
+            return cursor.execute(query.sql, values).fetchall()
 
     def write(self, query: Query | str, values: Values | None = None) -> int:
         """Inside `atomic`. Gives the number of rows."""
@@ -175,7 +177,8 @@ class Connection:
         elif self.doomed and not self._statements:
             raise SqlError(
                 3930,
-                "The current transaction cannot be committed and cannot support operations that write to the log file. Roll back the transaction.",
+                "The current transaction cannot be committed and cannot support operations that write to"
+                " the log file. Roll back the transaction.",
             )
         self.take_turn()
         mark = self._mark()
@@ -198,7 +201,8 @@ class Connection:
             return
         if any(query.volatile for query, _ in self._journal):
             raise UnsupportedSqlError(
-                "going on with a transaction after an error or a partial rollback, once it has used NEWID(), a sequence, a rowversion or a bulk load"
+                "going on with a transaction after an error or a partial rollback, once it has used"
+                " NEWID(), a sequence, a rowversion or a bulk load"
             )
         self.cursor.begin()
         self._begun = True
@@ -270,9 +274,10 @@ class Connection:
                 self.temporaries = {**self.temporaries, key: table}
                 self.write(create_sql(table))
                 columns = {f"p{index}": list(column) for index, column in enumerate(zip(*rows, strict=True))}
+                listed = ", ".join(f"unnest(${each})" for each in columns)
                 if columns:
                     self.write(
-                        f"INSERT INTO {table.storage} SELECT {', '.join(f'unnest(${each})' for each in columns)}",
+                        f"INSERT INTO {table.storage} SELECT {listed}",
                         columns,
                     )
 
@@ -315,7 +320,7 @@ class Connection:
         return self._identities if table.is_temporary else self.file.identities
 
     def last_identity(self, table: StoredTable, *, recount: bool = False) -> int | None:
-        """The counters are saved when the file closes. After a crash the table's own values make up for that."""
+        """Counters are saved when the file closes. After a crash, the table's values stand in."""
         counters, column = self._counters(table), table.identity
         assert column and column.identity
         if recount or table.storage not in counters:

@@ -1,6 +1,7 @@
 """Running SELECT, INSERT, UPDATE, DELETE and MERGE, and cursors."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ from sqlglot import exp
 
 from rerail.core.connectors.database import SqlError, Table, UnsupportedSqlError
 from rerail.core.connectors.tsql import types
-from rerail.core.connectors.tsql.catalog import Column
+from rerail.core.connectors.tsql.catalog import Column, StoredTable
 from rerail.core.connectors.tsql.errors import CompileError
 from rerail.core.connectors.tsql.runtime import schema
 from rerail.core.connectors.tsql.runtime.frame import Frame, Receiver
@@ -16,7 +17,8 @@ from rerail.core.connectors.tsql.syntax import statements as st
 from rerail.core.connectors.tsql.syntax.trees import Node
 from rerail.core.connectors.tsql.translation import changes
 from rerail.core.connectors.tsql.translation.aggregates import AGGREGATES
-from rerail.core.connectors.tsql.translation.constraints import Check
+from rerail.core.connectors.tsql.translation.calls import cast_type
+from rerail.core.connectors.tsql.translation.constraints import MANY_ROWS, Check
 from rerail.core.connectors.tsql.translation.queries import query
 from rerail.core.connectors.tsql.translation.scope import Field, Query, Scope, relation
 from rerail.core.connectors.tsql.translation.user_functions import reads_own_variables
@@ -80,13 +82,13 @@ def _assign_row_by_row(frame: Frame, statement: st.Select) -> int:
     return len(rows)
 
 
-def _new_column(number: int, field: Field, with_identity: bool) -> Column:
+def _new_column(field: Field, with_identity: bool) -> Column:
     if not field.name:
         raise CompileError(1038, "An object or column name is missing or empty in SELECT INTO.")
     kind, origin = field.value.type, field.value.origin
     kind = {types.NULL: types.INT, types.ROWVERSION: types.Type("binary", 8)}.get(kind, kind)
     return Column(
-        number,
+        0,
         field.name,
         kind,
         not origin or origin.nullable,
@@ -94,21 +96,71 @@ def _new_column(number: int, field: Field, with_identity: bool) -> Column:
     )
 
 
+def _identity_function(node: Node, scope: Scope) -> tuple[Node, Column | None]:
+    """The query without its IDENTITY(type, seed, step), and the column that this asks for."""
+    for position, column in enumerate(node.expressions):
+        call = column.unalias()
+        if isinstance(call, exp.Anonymous) and call.name == "IDENTITY" and column.alias:
+            kind, *numbers = call.expressions
+            seed, step = [
+                *(scope.translation.constant(scope.value(each), "a seed") for each in numbers),
+                1,
+                1,
+            ][:2]
+            node = node.copy()
+            node.expressions[position].pop()
+            return node, Column(
+                position, column.alias, cast_type(kind, scope), False, (int(seed or 0), int(step or 1))
+            )
+    return node, None
+
+
 def _select_into(frame: Frame, node: Node, name: Table) -> int:
     with frame.connection.atomic():
         scope = frame.scope()
+        node, identity = _identity_function(node, scope)
         rows = query(node, scope)
-        single = sum(bool(each.value.origin and each.value.origin.identity) for each in rows.fields) == 1
+        inherited = sum(bool(each.value.origin and each.value.origin.identity) for each in rows.fields)
+        columns = [_new_column(each, inherited == 1 and not identity) for each in rows.fields]
+        if identity:
+            columns.insert(identity.id, identity)
         table = schema.create(
-            frame, name, [_new_column(number, each, single) for number, each in enumerate(rows.fields, 1)]
+            frame, name, [replace(each, id=number) for number, each in enumerate(columns, 1)]
         )
         plan = changes.insert_rows(table.name, [each.name for each in rows.fields], rows, scope)
         return apply(frame, plan, keep_identity=True)
 
 
 def change(frame: Frame, statement: st.Change) -> int:
-    frame.connection.take_turn()
-    return apply(frame, frame.planned(statement, lambda scope: changes.plan(statement, scope)))
+    with frame.connection.atomic() if statement.inner else nullcontext():
+        frame.connection.take_turn()
+        if statement.inner:
+            _run_inner(frame, statement.inner)
+        return apply(frame, frame.planned(statement, lambda scope: changes.plan(statement, scope)))
+
+
+def _keep(frame: Frame, rows: Query, storage: str) -> int:
+    return frame.connection.write(
+        replace(rows, sql=f"CREATE OR REPLACE TEMP TABLE {storage} AS {rows.sql}"), frame.values(rows)
+    )
+
+
+def _run_inner(frame: Frame, statement: st.Change) -> None:
+    """Runs the change in `INSERT ... FROM (MERGE ... OUTPUT ...)`, and lends its output as a table."""
+
+    def receive(_: Frame, rows: Query, fields: Sequence[Field]) -> int:
+        columns = tuple(Column(number, each.name, each.value.type) for number, each in enumerate(fields))
+        frame.borrowed[st.INNER_OUTPUT] = StoredTable(
+            0, Table(None, st.INNER_OUTPUT), "inner_output", columns
+        )
+        return _keep(frame, rows, "inner_output")
+
+    frame.borrowed.pop(st.INNER_OUTPUT, None)
+    receiver, frame.receiver = frame.receiver, receive
+    try:
+        change(frame, statement)
+    finally:
+        frame.receiver = receiver
 
 
 def inserter(frame: Frame, statement: st.Change, counts: list[int]) -> Receiver:
@@ -116,9 +168,7 @@ def inserter(frame: Frame, statement: st.Change, counts: list[int]) -> Receiver:
 
     def receive(callee: Frame, rows: Query, fields: Sequence[Field]) -> int:
         with frame.connection.atomic():
-            frame.connection.write(
-                replace(rows, sql=f"CREATE OR REPLACE TEMP TABLE executed AS {rows.sql}"), callee.values(rows)
-            )
+            _keep(callee, rows, "executed")
             plan = changes.insert_rows(
                 statement.target,
                 statement.actions[0].columns,
@@ -153,6 +203,8 @@ def apply(frame: Frame, plan: changes.Plan, *, keep_identity: bool = False) -> i
             connection.set_identity(table, last)
         if any(counts.values()):
             _follow_up(frame, plan.follow_ups)
+        if counts.get("INSERT", 0) > MANY_ROWS:  # a large table's keys are checked in another way
+            connection.file.plans.clear()
         if counts.get("INSERT"):
             frame.scope_identity = frame.session.values["@@identity"] = last if identity else None
         for output in plan.outputs:
@@ -165,12 +217,14 @@ def _check_identity_insert(frame: Frame, plan: changes.Plan, keep_identity: bool
     if plan.given_identity and not (allowed or keep_identity):
         raise SqlError(
             544,
-            f"Cannot insert explicit value for identity column in table '{plan.table.name.name}' when IDENTITY_INSERT is set to OFF.",
+            f"Cannot insert explicit value for identity column in table '{plan.table.name.name}'"
+            " when IDENTITY_INSERT is set to OFF.",
         )
     if allowed and not plan.given_identity:
         raise SqlError(
             545,
-            f"Explicit value must be specified for identity column in table '{plan.table.name.name}' when IDENTITY_INSERT is set to ON.",
+            f"Explicit value must be specified for identity column in table '{plan.table.name.name}'"
+            " when IDENTITY_INSERT is set to ON.",
         )
 
 

@@ -27,6 +27,7 @@ _SETTINGS: dict[str, Any] = {
     "allow_community_extensions": False,
     "python_enable_replacements": False,
     "max_expression_depth": 4000,
+    "memory_limit": "512MB",  # or it caches every table that it reads; past this it works on disk
 }
 _SETUP = """
     SET GLOBAL TimeZone = 'UTC';
@@ -36,6 +37,7 @@ _SETUP = """
     CREATE TABLE IF NOT EXISTS catalog (key VARCHAR, entry VARCHAR);
     CREATE TABLE IF NOT EXISTS identities (storage VARCHAR, last HUGEINT);
     CREATE SEQUENCE IF NOT EXISTS rowversion START 2001;
+    CREATE MACRO IF NOT EXISTS failed_cast(text) AS CASE WHEN text::BOOLEAN THEN NULL END;
 """
 
 

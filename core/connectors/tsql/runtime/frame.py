@@ -1,4 +1,4 @@
-"""What a batch, procedure or function sees while it runs: its variables, its tables and the session's state."""
+"""What a running batch, procedure or function sees: its variables, its tables and the session."""
 
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -174,7 +174,7 @@ class Frame:
         return self.scope().translation.type(name)
 
     def planned(self, subject: object, translate: Callable[[Scope], T]) -> T:
-        """The translation of a statement or expression, kept for as long as what it refers to stays the same."""
+        """The translation of a statement or expression, kept while what it refers to stays the same."""
         plans = self.connection.file.plans
         if (known := plans.get(id(subject))) and known[1].holds_in(self):
             return known[2]  # type: ignore[no-any-return]

@@ -9,7 +9,7 @@ from typing import Any
 
 from rerail.core.connectors.database import SqlError, UnsupportedSqlError
 from rerail.core.connectors.tsql.errors import CompileError, RaisedError
-from rerail.core.connectors.tsql.runtime import commands, data, procedures, schema
+from rerail.core.connectors.tsql.runtime import alteration, commands, data, procedures, schema
 from rerail.core.connectors.tsql.runtime.frame import Caught, Frame, Typed
 from rerail.core.connectors.tsql.syntax import statements as st
 
@@ -178,9 +178,10 @@ _RUNNERS: dict[type, Callable[[Frame, Any], object]] = {
     st.Change: _change,
     st.Cursor: data.cursor,
     st.CreateTable: schema.create_table,
-    st.AddToTable: schema.add,
-    st.AlterColumn: schema.alter_column,
-    st.AlterParts: schema.alter_parts,
+    st.AddToTable: alteration.add,
+    st.AlterColumn: alteration.alter_column,
+    st.AlterParts: alteration.alter_parts,
+    st.Transfer: alteration.transfer,
     st.Truncate: schema.truncate,
     st.Reseed: schema.reseed,
     st.CreateModule: schema.create_module,

@@ -3,24 +3,27 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from rerail.core.connectors.database import SqlError, Table, UnsupportedSqlError, name_parts
 from rerail.core.connectors.tsql import types
 from rerail.core.connectors.tsql.catalog import Module, StoredTable
 from rerail.core.connectors.tsql.errors import CompileError
-from rerail.core.connectors.tsql.runtime import schema
+from rerail.core.connectors.tsql.runtime import alteration, schema
 from rerail.core.connectors.tsql.runtime.frame import Frame, Receiver, Typed
 from rerail.core.connectors.tsql.syntax import definitions, splitter
 from rerail.core.connectors.tsql.syntax import statements as st
 from rerail.core.connectors.tsql.syntax.tokens import Reader, object_name
+from rerail.core.connectors.tsql.translation.conversion import convert
+from rerail.core.connectors.tsql.translation.scope import Field, Query, projection
 
 MAX_NESTING = 32
 _WITHOUT_EFFECT = (
     *("sp_addextendedproperty", "sp_updateextendedproperty", "sp_dropextendedproperty", "sp_addrolemember"),
     *("sp_refreshview", "sp_refreshsqlmodule", "sp_recompile", "sp_updatestats", "sp_releaseapplock"),
 )
-_SYSTEM_PREFIXES = (
+_SYSTEM_PREFIXES: tuple[str, ...] = (
     "xp_",
     "sp_help",
     "sp_ms",
@@ -47,12 +50,34 @@ def execute(frame: Frame, statement: st.Execute, receiver: Receiver) -> None:
     if not isinstance(name, Table):
         name = object_name(name_parts(frame.converted(frame.value(name), types.TEXT) or ""))
     arguments = [Given(each.name, _argument(frame, each), each.output) for each in statement.arguments]
+    if statement.result_columns:
+        receiver = partial(_reshape, statement.result_columns, receiver)
     status = call(frame, name, arguments, receiver)
     for written, given in zip(statement.arguments, arguments, strict=True):
         if written.output and written.variable and isinstance(given.value, tuple):
             frame.assign(written.variable, given.value)
     if statement.status:
         frame.assign(statement.status, status or (0, types.INT))
+
+
+def _reshape(
+    columns: Sequence[st.ColumnDefinition],
+    receiver: Receiver,
+    frame: Frame,
+    query: Query,
+    fields: Sequence[Field],
+) -> int:
+    if len(columns) != len(fields):
+        raise SqlError(
+            11537,
+            f"WITH RESULT SETS specified {len(columns)} column(s), but the statement sent {len(fields)}.",
+        )
+    wanted = [
+        Field(column.name, convert(each.value, schema.new_column(frame, 0, column).type))
+        for column, each in zip(columns, fields, strict=True)
+    ]
+    rows = projection(wanted, f"FROM ({query.sql})")
+    return receiver(frame, replace(query, sql=rows.sql), rows.fields)
 
 
 def _argument(frame: Frame, argument: st.Argument) -> Typed | StoredTable | None:
@@ -79,7 +104,8 @@ def call(frame: Frame, name: Table, arguments: Sequence[Given], receiver: Receiv
         counts = f"Previous count = {level}, current count = {frame.connection.level}."
         raise SqlError(
             266,
-            f"Transaction count after EXECUTE indicates a mismatching number of BEGIN and COMMIT statements. {counts}",
+            "Transaction count after EXECUTE indicates a mismatching number of BEGIN and"
+            f" COMMIT statements. {counts}",
         )
     return status
 
@@ -90,7 +116,8 @@ def _callee(frame: Frame, receiver: Receiver, module: Module | None) -> Iterator
     if frame.depth >= MAX_NESTING:
         raise SqlError(
             217,
-            f"Maximum stored procedure, function, trigger, or view nesting level exceeded (limit {MAX_NESTING}).",
+            "Maximum stored procedure, function, trigger, or view nesting level"
+            f" exceeded (limit {MAX_NESTING}).",
         )
     session, callee = frame.session, Frame(frame.session, receiver, frame, module)
     options, identity_insert = dict(session.options), session.identity_insert
@@ -231,7 +258,11 @@ def _rename(frame: Frame, arguments: Sequence[Given], _: Receiver) -> None:
         raise SqlError(
             201, "Procedure or function 'sp_rename' expects parameter '@newname', which was not supplied."
         )
-    schema.rename(frame, name_parts(old), new, kind.upper() == "COLUMN")
+    *table, last = name_parts(old)
+    if kind.upper() == "COLUMN" and table:
+        alteration.rename_column(frame, object_name(table), last, new)
+    else:
+        alteration.rename_table(frame, object_name([*table, last]), new)
 
 
 def _application_lock(frame: Frame, _arguments: Sequence[Given], _receiver: Receiver) -> None:

@@ -1,4 +1,4 @@
-"""Creating, altering and dropping tables and other objects."""
+"""Creating and dropping tables and other objects."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,12 +11,8 @@ from rerail.core.connectors.tsql.errors import already_exists
 from rerail.core.connectors.tsql.runtime.connection import create_sql
 from rerail.core.connectors.tsql.runtime.frame import Frame
 from rerail.core.connectors.tsql.syntax import statements as st
-from rerail.core.connectors.tsql.syntax.tokens import scan
-from rerail.core.connectors.tsql.translation import constraints
-from rerail.core.connectors.tsql.translation.changes import ROWVERSION, checked, default_value
 from rerail.core.connectors.tsql.translation.scope import Query, Scope
 from rerail.core.connectors.tsql.translation.sources import renamed, table_fields
-from rerail.core.connectors.tsql.translation.values import Value, null
 
 _ID_STEP = 2000  # a table's constraints have the numbers after its own
 _MAX_COLUMNS = 1024
@@ -30,7 +26,7 @@ def _new_id(frame: Frame) -> int:
     return max((entry.id for catalog in catalogs for entry in catalog.entries.values()), default=0) + _ID_STEP
 
 
-def _placed(frame: Frame, name: Table) -> Table:
+def placed(frame: Frame, name: Table) -> Table:
     name = frame.local(name)
     for schema in frame.catalog.schemas():
         if schema.lower() == (name.schema or "dbo").lower():
@@ -43,31 +39,25 @@ def ensure_schema(frame: Frame, name: str | None) -> None:
         create_module(frame, st.CreateModule("SCHEMA", Table(None, name)))
 
 
-def _save(frame: Frame, table: StoredTable) -> None:
+def save(frame: Frame, table: StoredTable) -> None:
     connection = frame.connection
     if table.is_temporary:
-        own = (frame.owner(table.name), table.name.name.lower())
-        place = next(
-            (
-                place
-                for place, each in connection.temporaries.items()
-                if each.storage == table.storage and place == frame.temporary(table.name)
-            ),
-            own,
-        )
+        place = (frame.owner(table.name), table.name.name.lower())
+        if (found := frame.temporary(table.name)) and connection.temporaries[found].storage == table.storage:
+            place = found  # a caller's table that is altered
         connection.temporaries = {**connection.temporaries, place: table}
     else:
         connection.record(key_of(table), table)
 
 
-def _column(frame: Frame, number: int, definition: st.ColumnDefinition) -> Column:
+def new_column(frame: Frame, number: int, definition: st.ColumnDefinition) -> Column:
     kind = frame.type(definition.type) if definition.type else types.INT
     if definition.identity and (kind.scale or kind.family not in ("integer", "decimal")):
         raise SqlError(2749, f"Identity column '{definition.name}' must be of an integer type.")
     return Column(number, definition.name, kind, definition.nullable, definition.identity, definition.formula)
 
 
-def _extended(
+def extended(
     frame: Frame, table: StoredTable, columns: Sequence[Column], rules: Sequence[Constraint]
 ) -> StoredTable:
     table = replace(table, columns=(*table.columns, *columns))
@@ -114,7 +104,7 @@ def _resolved(frame: Frame, table: StoredTable, rule: Constraint) -> Constraint:
 
 
 def create_table(frame: Frame, statement: st.CreateTable) -> StoredTable:
-    columns = [_column(frame, number, each) for number, each in enumerate(statement.columns, 1)]
+    columns = [new_column(frame, number, each) for number, each in enumerate(statement.columns, 1)]
     return create(frame, statement.name, columns, statement.constraints)
 
 
@@ -132,145 +122,24 @@ def create(
         digest = hashlib.sha256(name.name.lower().encode(errors="replace")).hexdigest()[:16]
         table = StoredTable(-int(digest[:7], 16), name, f"temp{frame.depth}_{digest}", ())
     else:
-        name, number = _placed(frame, name), _new_id(frame)
+        name, number = placed(frame, name), _new_id(frame)
         if frame.catalog.find(name):
             raise already_exists(name.name)
         table = StoredTable(number, name, f"t{number}", ())
-    table = _extended(frame, table, columns, rules)
+    table = extended(frame, table, columns, rules)
     with connection.atomic(table):
         connection.write(create_sql(table))
-        _save(frame, table)
+        save(frame, table)
     connection.set_identity(table, None)
     return table
 
 
 def drop_temporaries(frame: Frame) -> None:
-    """Forgets the tables that end with a frame. Their storage is replaced on reuse, and ends with the session."""
+    """Forgets a frame's own tables. Their storage is replaced on reuse, and ends with the session."""
     connection = frame.connection
     connection.temporaries = {
         place: each for place, each in connection.temporaries.items() if place[0] != frame.serial
     }
-
-
-def _rebuild(frame: Frame, table: StoredTable, changed: dict[int, str], scope: Scope) -> None:
-    columns = ", ".join(
-        f"({changed.get(each.id, f'c{each.id}')})::{each.type.storage} AS c{each.id}" for each in table.stored
-    )
-    query = scope.translation.finish(
-        f"CREATE OR REPLACE {'TEMP ' * table.is_temporary}TABLE {table.storage} AS SELECT {columns} FROM {table.storage}"
-    )
-    frame.connection.write(query, frame.values(query))
-
-
-def _verify(frame: Frame, table: StoredTable, rules: Sequence[Constraint]) -> None:
-    for rule in rules:
-        check = constraints.check(table, rule, "ALTER TABLE", frame.scope().translation)
-        if check and (breach := frame.rows(check.query)):
-            raise check.error(breach[0][0])
-
-
-def add(frame: Frame, statement: st.AddToTable) -> None:
-    with frame.connection.atomic():
-        old = frame.table(statement.name)
-        first = max(column.id for column in old.columns) + 1
-        columns = [_column(frame, number, each) for number, each in enumerate(statement.columns, first)]
-        table, scope = _extended(frame, old, columns, statement.constraints), frame.scope()
-        filled = {}
-        for definition in (each for each in statement.columns if not each.formula):
-            column = table.column(definition.name)
-            value = (
-                default_value(table, column, scope.translation)
-                if definition.fill or not column.nullable
-                else null()
-            )
-            if column.identity:
-                value = Value(
-                    f"({column.identity[0]} + (row_number() OVER () - 1) * {column.identity[1]})",
-                    types.BIGINT,
-                )
-            filled[column.id] = checked(
-                ROWVERSION if column.type == types.ROWVERSION else value, column, table, "ALTER TABLE"
-            )
-        if filled:
-            _rebuild(frame, table, filled, scope)
-        _save(frame, table)
-        _verify(frame, table, table.constraints[len(old.constraints) :])
-
-
-def alter_column(frame: Frame, statement: st.AlterColumn) -> None:
-    with frame.connection.atomic():
-        table = frame.table(statement.name)
-        old = table.column(statement.column.name)
-        new = replace(_column(frame, old.id, statement.column), name=old.name, identity=old.identity)
-        table = replace(table, columns=tuple(new if each is old else each for each in table.columns))
-        _rebuild(
-            frame,
-            table,
-            {old.id: checked(Value(f"c{old.id}", old.type), new, table, "UPDATE")},
-            frame.scope(),
-        )
-        _save(frame, table)
-
-
-def _dependant(table: StoredTable, column: Column) -> str | None:
-    def mentions(text: str | None) -> bool:
-        return any(token.is_name and token.value.lower() == column.name.lower() for token in scan(text or ""))
-
-    rules = (
-        each.name for each in table.constraints if column.name in each.columns or mentions(each.expression)
-    )
-    return next(rules, None) or next((each.name for each in table.columns if mentions(each.formula)), None)
-
-
-def alter_parts(frame: Frame, statement: st.AlterParts) -> None:
-    if statement.if_exists and not frame.find(statement.name):
-        return
-    with frame.connection.atomic():
-        table = frame.table(statement.name)
-        parts: Sequence[Column | Constraint] = (
-            table.columns if statement.verb == "DROP COLUMN" else table.constraints
-        )
-        names = {name.lower() for name in statement.parts}
-        if not statement.if_exists and (missing := names - {part.name.lower() for part in parts}):
-            raise SqlError(
-                4924 if parts is table.columns else 3728,
-                f"'{missing.pop()}' does not exist in table '{table.name}'.",
-            )
-        if statement.verb == "DROP COLUMN":
-            _drop_columns(frame, table, names)
-        elif statement.verb == "DROP CONSTRAINT":
-            _save(
-                frame,
-                replace(
-                    table,
-                    constraints=tuple(each for each in table.constraints if each.name.lower() not in names),
-                ),
-            )
-        else:
-            switched = [
-                each
-                for each in table.constraints
-                if each.kind in ("CHECK", "FOREIGN KEY") and (not names or each.name.lower() in names)
-            ]
-            rules = tuple(
-                replace(each, enabled=statement.verb == "CHECK") if each in switched else each
-                for each in table.constraints
-            )
-            _save(frame, replace(table, constraints=rules))
-            _verify(frame, table, [each for each in rules if each not in table.constraints])
-
-
-def _drop_columns(frame: Frame, table: StoredTable, names: set[str]) -> None:
-    for column in table.columns:
-        if column.name.lower() in names and (dependant := _dependant(table, column)):
-            raise SqlError(5074, f"The object '{dependant}' is dependent on column '{column.name}'.")
-    table = replace(table, columns=tuple(each for each in table.columns if each.name.lower() not in names))
-    if not table.stored:
-        raise SqlError(
-            4923, f"A table must have at least one data column, and '{table.name}' would have none."
-        )
-    _rebuild(frame, table, {}, frame.scope())
-    _save(frame, table)
 
 
 def _is_referenced(frame: Frame, table: StoredTable) -> bool:
@@ -288,7 +157,8 @@ def truncate(frame: Frame, statement: st.Truncate) -> None:
         if _is_referenced(frame, table):
             raise SqlError(
                 4712,
-                f"Cannot truncate table '{table.name}' because it is being referenced by a FOREIGN KEY constraint.",
+                f"Cannot truncate table '{table.name}' because it is being referenced by"
+                " a FOREIGN KEY constraint.",
             )
         if table.identity:
             connection.set_identity(table, None, undoable=True)
@@ -299,6 +169,9 @@ def reseed(frame: Frame, statement: st.Reseed) -> None:
     table, value = frame.table(statement.name), frame.converted(frame.value(statement.value), types.BIGINT)
     if not (table.identity and table.identity.identity) or value is None:
         raise SqlError(7997, f"'{table.name}' does not contain an identity column.")
+    beyond = f"c{table.identity.id} {'>' if table.identity.identity[1] > 0 else '<'} {value}"
+    if frame.evaluate(Query(f"SELECT count(*) FROM {table.storage} WHERE {beyond}")):
+        raise UnsupportedSqlError("reseeding an identity column to before values that it holds")
     unused = frame.last_identity(table) is None  # then the next row gets the value itself
     frame.connection.set_identity(table, value - table.identity.identity[1] * unused)
 
@@ -308,7 +181,7 @@ def create_module(frame: Frame, statement: st.CreateModule) -> None:
         raise UnsupportedSqlError("temporary procedures")
     connection = frame.connection
     with connection.atomic():
-        name = statement.name if statement.kind == "SCHEMA" else _placed(frame, statement.name)
+        name = statement.name if statement.kind == "SCHEMA" else placed(frame, statement.name)
         old = frame.catalog.find(name, statement.kind)
         if old and (statement.verb == "CREATE" or not isinstance(old, Module) or old.kind != statement.kind):
             raise already_exists(name.name)
@@ -344,7 +217,8 @@ def drop(frame: Frame, statement: st.Drop) -> None:
         if entry is None or (entry.kind if isinstance(entry, Module) else "U") not in kinds:
             raise SqlError(
                 3701,
-                f"Cannot drop the {statement.what.lower()} '{name}', because it does not exist or you do not have permission.",
+                f"Cannot drop the {statement.what.lower()} '{name}', because it does not exist"
+                " or you do not have permission.",
             )
         _check_droppable(frame, entry)
         if isinstance(entry, StoredTable):
@@ -370,25 +244,3 @@ def _check_droppable(frame: Frame, entry: Entry) -> None:
         raise SqlError(
             3729, f"Cannot drop schema '{entry.name}' because it is being referenced by an object."
         )
-
-
-def rename(frame: Frame, parts: Sequence[str], new: str, of_column: bool) -> None:
-    """sp_rename, for a table or a column that nothing refers to by name."""
-    with frame.connection.atomic():
-        name = parts[:-1] if of_column else parts
-        table = frame.find(Table(name[0] if len(name) > 1 else None, name[-1])) if 0 < len(name) < 3 else None
-        if not isinstance(table, StoredTable) or table.is_temporary or frame.catalog.references(table):
-            raise UnsupportedSqlError(
-                f"sp_rename of {'.'.join(parts)}: only tables and columns that no foreign key refers to"
-            )
-        if not of_column:
-            if frame.catalog.find(Table(table.name.schema, new)) not in (None, table):
-                raise already_exists(new)
-            frame.connection.record(key_of(table), None)
-            _save(frame, replace(table, name=Table(table.name.schema, new)))
-            return
-        old = table.column(parts[-1])
-        if dependant := _dependant(table, old):
-            raise UnsupportedSqlError(f"sp_rename of a column that {dependant} depends on")
-        columns = [replace(each, name=new) if each is old else each for each in table.columns]
-        _save(frame, _extended(frame, replace(table, columns=()), columns, ()))

@@ -1,4 +1,4 @@
-"""Finds an order in which the seeds load, by trying: what fails is tried again once something else has loaded."""
+"""Finds an order for the seeds by trying: what fails is tried again once something else has loaded."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +31,8 @@ class _Step:
             self.run()
         except SqlError as error:
             self.error = error
-            return error.number == _NOTHING_TO_DROP  # tried later, it would drop what has just been made
+            # A DROP that was tried again later would drop what has just been made.
+            return error.number == _NOTHING_TO_DROP and not (self.piece.creates or self.piece.changes)
         return True
 
     def problems(self) -> Iterator[LoadProblem]:
@@ -77,6 +78,7 @@ class _Loader:
     def __init__(self, session: SandboxSession, connection: Connection) -> None:
         self._session, self._connection = session, connection
         self.scripts: list[list[_Step]] = []  # what is left of each file
+        self._identity_insert: dict[Path, str | None] = {}  # for each script, since they are interleaved
         self.sheets: list[_Step] = []
         self.foreign_keys: list[_Step] = []
 
@@ -87,9 +89,9 @@ class _Loader:
             found = [Piece(1, error)]
         self.scripts.append([])
         for piece, keys in map(without_foreign_keys, found):
-            self.scripts[-1].append(_Step(file, piece, partial(self._run, piece)))
+            self.scripts[-1].append(_Step(file, piece, partial(self._run, file, piece)))
             if keys:
-                self.foreign_keys.append(_Step(file, keys, partial(self._run, keys)))
+                self.foreign_keys.append(_Step(file, keys, partial(self._run, file, keys)))
 
     def add_sheet(self, file: Path) -> None:
         first, dot, rest = file.stem.partition(".")
@@ -109,12 +111,17 @@ class _Loader:
         while connection.level:
             connection.commit()
 
-    def _run(self, piece: Piece) -> None:
+    def _run(self, file: Path, piece: Piece) -> None:
         def work() -> None:
             if isinstance(piece.batch, SqlError):
                 raise piece.batch
             with self._session.frame() as frame:
-                interpreter.run_batch(frame, piece.batch)
+                frame.session.identity_insert = self._identity_insert.get(file)
+                try:
+                    interpreter.run_batch(frame, piece.batch)
+                    self._identity_insert[file] = frame.session.identity_insert
+                finally:
+                    frame.session.identity_insert = None
 
         self._atomically(work)
 

@@ -15,6 +15,7 @@ _SQLCMD = re.compile(
     r'^[ \t]*:(?:setvar[ \t]+(\w+)[ \t]+"?([^"\n]*)"?|r|on error|connect)(?:[ \t].*)?$', re.I | re.M
 )
 _OBJECTS = ("TABLE", "VIEW", "PROCEDURE", "PROC", "FUNCTION", "TYPE", "SYNONYM", "SEQUENCE", "EXTERNAL TABLE")
+_TIES = ("RETURN", "GOTO", "TRAN", "TRANSACTION")
 _ROUTINES = ("VIEW", "PROCEDURE", "PROC", "FUNCTION", "TRIGGER")
 
 
@@ -61,44 +62,36 @@ def _tokens(text: str) -> list[Token]:
 
 
 def _cut(text: str, line: int) -> Iterator[Piece]:
-    """Statements stand alone, unless variables or control flow tie the batch together."""
+    """Statements stand alone, unless variables, jumps or a transaction tie the batch together."""
     tokens = _tokens(text)
-    tied = any(token.kind == "variable" or token.key in ("BEGIN", "IF", "RETURN", "GOTO") for token in tokens)
     try:
         batch = splitter.parse(text)
     except SqlError as error:
-        starts = (
-            []
-            if tied or _is_routine(tokens)
-            else [
-                token
-                for before, token in pairwise(tokens)
-                if token.key in ("CREATE", "ALTER", "INSERT")
-                and (before.key == ";" or text[token.start - 1] == "\n")
-                and token.start
-            ]
-        )
-        if not starts:
-            yield from _piece(tokens, line, error)
-        for first, end in zip(
-            [tokens[0], *starts] if starts else [],
-            [*(each.start for each in starts), len(text)],
-            strict=False,
-        ):
-            yield from _cut(text[first.start : end], line + first.line - 1)
+        yield from _cut_unreadable(text, line, tokens, error)
         return
     body = batch.body.body
-    if (
-        len(body) < 2
-        or any(token.kind == "variable" or token.key in ("RETURN", "GOTO") for token in tokens)
-        or any(isinstance(each, st.Transaction) for each in body)
-    ):
+    if len(body) < 2 or any(token.kind == "variable" or token.key in _TIES for token in tokens):
         yield from _piece(tokens, line, batch)
         return
     for statement, end in zip(body, [*(each.start for each in body[1:]), len(text)], strict=True):
         yield from _piece(
             _tokens(text[statement.start : end]), line + statement.line - 1, st.Batch(st.Block([statement]))
         )
+
+
+def _cut_unreadable(text: str, line: int, tokens: list[Token], error: SqlError) -> Iterator[Piece]:
+    """Saves what it can of a plain list of statements, so that one bad table does not block the others."""
+    starts = tokens[:1] + [
+        token
+        for before, token in pairwise(tokens)
+        if token.key in ("CREATE", "ALTER", "INSERT") and (before.key == ";" or text[token.start - 1] == "\n")
+    ]
+    nested = any(token.kind == "variable" or token.key in ("BEGIN", "IF", *_TIES) for token in tokens)
+    if len(starts) < 2 or nested or _is_routine(tokens):
+        yield from _piece(tokens, line, error)
+        return
+    for first, end in zip(starts, [*(each.start for each in starts[1:]), len(text)], strict=True):
+        yield from _cut(text[first.start : end], line + first.line - 1)
 
 
 def _is_routine(tokens: list[Token]) -> bool:
@@ -108,11 +101,7 @@ def _is_routine(tokens: list[Token]) -> bool:
 
 def _piece(tokens: list[Token], line: int, batch: st.Batch | SqlError) -> Iterator[Piece]:
     reader = Reader(tokens)
-    if (
-        not tokens
-        or reader.take("USE", "CREATE DATABASE", "ALTER DATABASE")
-        or (reader.at("DROP") and len(tokens) < 8 and isinstance(batch, SqlError))
-    ):
+    if not tokens or reader.take("USE", "CREATE DATABASE", "ALTER DATABASE"):
         return
     piece = Piece(line + tokens[0].line - 1, batch)
     if isinstance(batch, SqlError) and (place := re.search(r" \(line (\d+)\)", batch.message)):

@@ -7,7 +7,14 @@ from sqlglot import exp
 from rerail.core.connectors.database import Table, UnsupportedSqlError
 from rerail.core.connectors.tsql.errors import CompileError
 from rerail.core.connectors.tsql.syntax import trees
-from rerail.core.connectors.tsql.syntax.statements import Action, Change, Execute, Output, Select
+from rerail.core.connectors.tsql.syntax.statements import (
+    INNER_OUTPUT,
+    Action,
+    Change,
+    Execute,
+    Output,
+    Select,
+)
 from rerail.core.connectors.tsql.syntax.tokens import Reader, Token, object_name, scan
 from rerail.core.connectors.tsql.syntax.trees import Node
 
@@ -147,7 +154,13 @@ def _insert(reader: Reader, change: Change, execute: Callable[[], Execute]) -> N
     elif reader.take("EXEC", "EXECUTE"):
         change.source = execute()
     else:
-        change.source = trees.query(reader.query("OPTION"))
+        inside = Reader(reader.query("OPTION"))
+        tokens = inside.query("FROM")
+        if inside.at("FROM (") and inside.peek(2).key in ("MERGE", "INSERT", "UPDATE", "DELETE"):
+            tokens = [*tokens, inside.next(), *scan(INNER_OUTPUT)]
+            inner = data_statement(Reader(inside.group()), execute)
+            change.inner = inner if isinstance(inner, Change) else None
+        change.source = trees.query([*tokens, *inside.tokens[inside.position :]])
 
 
 def _update(reader: Reader) -> Action:

@@ -14,6 +14,7 @@ from rerail.core.connectors.tsql.syntax.statements import (
     Drop,
     Select,
     Statement,
+    Transfer,
 )
 from rerail.core.connectors.tsql.syntax.tokens import Reader
 
@@ -47,6 +48,10 @@ def definition(reader: Reader, rest_of_batch: Callable[[], Batch]) -> Statement:
     verb = reader.expect("CREATE OR ALTER", "CREATE", "ALTER")
     if reader.take("TABLE"):
         return _create_table(reader) if verb == "CREATE" else tables.alter_table(reader)
+    if verb == "ALTER" and reader.take("SCHEMA"):
+        schema = reader.name()
+        reader.expect("TRANSFER OBJECT : :", "TRANSFER")
+        return Transfer(reader.object(), schema)
     if verb == "CREATE" and reader.peek().key in _INDEXES:
         return tables.create_index(reader)
     if reader.take("INDEX", *_WITHOUT_EFFECT):

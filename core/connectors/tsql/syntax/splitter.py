@@ -227,7 +227,11 @@ class _Splitter:
             name = trees.expression([reader.next()]) if reader.peek().kind == "variable" else reader.object()
             bare = reader.at_boundary() or reader.at("WITH")
             call = st.Execute(name, [] if bare else reader.listed(self._argument), status)
-        reader.take("WITH RECOMPILE")
+        reader.take("WITH RECOMPILE", "WITH RESULT SETS UNDEFINED")
+        if reader.at("WITH RESULT SETS ( (") and reader.take("WITH RESULT SETS ("):
+            call.result_columns = tables.table_body(reader, Table(None, "")).columns
+            if not reader.take(")"):
+                raise UnsupportedSqlError("WITH RESULT SETS for more than one result set")
         if refused := reader.take("WITH RESULT SETS", "AT"):
             raise UnsupportedSqlError(f"EXECUTE ... {refused}")
         return call

@@ -7,6 +7,8 @@ from rerail.core.connectors.database import Table
 from rerail.core.connectors.tsql.catalog import Constraint
 from rerail.core.connectors.tsql.syntax.trees import Node, TypeName
 
+INNER_OUTPUT = "@$output"
+
 
 class Statement:
     line = 1
@@ -100,6 +102,7 @@ class Execute(Statement):
     procedure: Table | Node  # or an expression for its name
     arguments: list[Argument]
     status: str | None = None
+    result_columns: "list[ColumnDefinition] | None" = None  # WITH RESULT SETS
 
 
 @dataclass(eq=False)
@@ -138,6 +141,7 @@ class Change(Statement):
     top: Node | None = None
     common_tables: Node | None = None
     outputs: list[Output] = field(default_factory=list)
+    inner: "Change | None" = None  # one whose OUTPUT the query reads, under the name INNER_OUTPUT
 
 
 @dataclass(eq=False)
@@ -174,6 +178,12 @@ class AlterParts(Statement):
     verb: Literal["DROP COLUMN", "DROP CONSTRAINT", "CHECK", "NOCHECK"]
     parts: list[str]  # empty is ALL
     if_exists: bool = False
+
+
+@dataclass(eq=False)
+class Transfer(Statement):
+    name: Table
+    schema: str
 
 
 @dataclass(eq=False)

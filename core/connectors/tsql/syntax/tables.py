@@ -28,7 +28,7 @@ def is_default_collation(name: str) -> bool:
 
 def table_body(reader: Reader, name: Table) -> CreateTable:
     table = CreateTable(name)
-    reader.enclosed(lambda: reader.at(")") or _element(reader, table))  # a last comma is allowed
+    reader.enclosed(lambda: None if reader.at(")") else _element(reader, table))  # a last comma is allowed
     storage_options(reader)
     return table
 
@@ -174,8 +174,9 @@ def alter_table(reader: Reader) -> Statement:
     if reader.take("DROP"):
         columns = reader.take("COLUMN", "CONSTRAINT") == "COLUMN"
         if_exists = bool(reader.take("IF EXISTS"))
-        verb = "DROP COLUMN" if columns else "DROP CONSTRAINT"
-        return AlterParts(name, verb, reader.listed(reader.name), if_exists)
+        return AlterParts(
+            name, "DROP COLUMN" if columns else "DROP CONSTRAINT", reader.listed(reader.name), if_exists
+        )
     if reader.take("REBUILD", "SET ( LOCK_ESCALATION = TABLE )", "SET ( LOCK_ESCALATION = AUTO )"):
         reader.until()
         return Block()

@@ -9,6 +9,8 @@ from rerail.core.connectors.tsql.errors import CompileError, syntax_error
 
 T = TypeVar("T")
 
+MAX_BRACKETS = 35  # sqlglot takes some twenty of Python's thousand stack frames for each
+
 _TOKEN = re.compile(
     r"""(?P<space>\s+|--[^\r\n]*)
     |(?P<comment>/\*)
@@ -32,10 +34,12 @@ STARTERS = words("""ALTER BACKUP BEGIN BREAK BULK CHECKPOINT CLOSE COMMIT CONTIN
     RECONFIGURE RESTORE RETURN REVERT REVOKE ROLLBACK SAVE SELECT SET SHUTDOWN THROW TRUNCATE UPDATE USE
     WAITFOR WHILE""")
 RESERVED = STARTERS | words("""ADD ALL AND ANY AS ASC BETWEEN BY CASE CHECK COLLATE COLUMN CONSTRAINT CROSS
-    CURRENT CURSOR DEFAULT DESC DISTINCT ESCAPE EXCEPT EXISTS FOR FOREIGN FROM FULL GROUP HAVING IN INDEX INNER
-    INTERSECT INTO IS JOIN LEFT LIKE NOT NULL OF ON OPTION OR ORDER OUTER OVER PERCENT PIVOT PRIMARY REFERENCES
-    RIGHT SOME TABLE TABLESAMPLE THEN TOP UNION UNIQUE UNPIVOT VALUES WHEN WHERE WITH""")
+    CURRENT CURSOR DEFAULT DESC DISTINCT ESCAPE EXCEPT EXISTS FOR FOREIGN FROM FULL GROUP HAVING IN INDEX
+    INNER INTERSECT INTO IS JOIN LEFT LIKE NOT NULL OF ON OPTION OR ORDER OUTER OVER PERCENT PIVOT
+    PRIMARY REFERENCES RIGHT SOME TABLE TABLESAMPLE THEN TOP UNION UNIQUE UNPIVOT VALUES WHEN WHERE WITH""")
+# Words that start a statement or clause, except after these.
 _CONTINUED_BY = {"SELECT": words("UNION ALL EXCEPT INTERSECT"), "FETCH": words("ROW ROWS")}
+_CONTINUED_BY |= {"GROUP": words("WITHIN"), "FROM": words("DISTINCT"), "FOR": words("VALUE")}
 
 
 class Token(NamedTuple):
@@ -194,6 +198,8 @@ class Reader:
         while depth:
             key = self.next().key
             depth += (key == "(") - (key == ")")
+            if depth > MAX_BRACKETS:
+                raise UnsupportedSqlError(f"brackets that are nested more than {MAX_BRACKETS} deep")
         return self.tokens[start : self.position - 1]
 
     def until(self, *stops: str) -> Sequence[Token]:
@@ -206,17 +212,20 @@ class Reader:
                 continue
             if cases or key == "CASE":
                 cases += (key == "CASE") - (key == "END")
-            elif key in stops or self.at_boundary():
+            elif (key in stops and not self._continues()) or self.at_boundary():
                 break
             self.position += 1
         return self.tokens[start : self.position]
+
+    def _continues(self) -> bool:
+        return self.peek(-1).key in _CONTINUED_BY.get(self.peek().key, ())
 
     def at_boundary(self) -> bool:
         token, following = self.peek(), self.peek(1)
         if token.key == "WITH":
             return following.is_name and self.peek(2).key in ("AS", "(") and following.key != "TIES"
         if token.key in STARTERS and self.peek(-1).key != ".":
-            return self.peek(-1).key not in _CONTINUED_BY.get(token.key, ()) and following.key != "JOIN"
+            return not self._continues() and following.key != "JOIN"
         return self.done or token.key in (";", ")") or following.key == ":"
 
     def query(self, *stops: str) -> Sequence[Token]:

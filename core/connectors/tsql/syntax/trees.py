@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from sqlglot import exp
 from sqlglot.dialects.tsql import TSQL
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 from sqlglot.parsers.tsql import TSQLParser
 
 from rerail.core.connectors.database import Table, UnsupportedSqlError
@@ -31,7 +31,8 @@ _NILADIC = words("CURRENT_TIMESTAMP CURRENT_DATE CURRENT_USER SESSION_USER SYSTE
 _DATE_PART_FIRST = words("DATEADD DATEDIFF DATEDIFF_BIG DATEPART DATENAME DATETRUNC DATE_BUCKET")
 _JOIN_KINDS = words("INNER LEFT RIGHT FULL OUTER")
 _HINTS = words("""NOLOCK READUNCOMMITTED READCOMMITTED READCOMMITTEDLOCK REPEATABLEREAD SERIALIZABLE HOLDLOCK
-    UPDLOCK XLOCK ROWLOCK PAGLOCK TABLOCK TABLOCKX READPAST NOWAIT NOEXPAND FORCESEEK FORCESCAN INDEX SNAPSHOT""")
+    UPDLOCK XLOCK ROWLOCK PAGLOCK TABLOCK TABLOCKX READPAST NOWAIT NOEXPAND FORCESEEK FORCESCAN
+    INDEX SNAPSHOT""")
 _REFUSED = words("TABLESAMPLE OPENROWSET OPENQUERY OPENDATASOURCE OPENXML CHANGETABLE SYSTEM_TIME")
 _SYMBOLS = {"!<": ">=", "!>": "<="}
 
@@ -150,7 +151,11 @@ def _special_call(name: str, reader: Reader) -> str | None:
                 return f"[OPENJSON WITH] ( {_string(spelled(reader.group()))} , {document} )"
             return f"[OPENJSON] ( {document} )"
         case "JSON_OBJECT" | "JSON_ARRAY" | "JSON_OBJECTAGG" | "JSON_ARRAYAGG":
-            raise UnsupportedSqlError(f"the function {name}")
+            tokens = reader.group()
+            if [token.key for token in tokens[-2:]] == ["ON", "NULL"]:
+                raise UnsupportedSqlError(f"ON NULL in {name}")
+            commas = [next(scan(",")) if token.key == ":" else token for token in tokens]
+            return f"[{name}] ( {_plain(commas)} )"
     return None
 
 
@@ -235,4 +240,4 @@ def only(node: Node, *known: str) -> None:
 
 
 def describe(node: Node) -> str:
-    return node.sql(dialect="tsql", unsupported_level="IGNORE")[:100].replace("@[@", "[@")
+    return node.sql(dialect="tsql", unsupported_level=ErrorLevel.IGNORE)[:100].replace("@[@", "[@")

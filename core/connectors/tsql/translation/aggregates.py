@@ -13,7 +13,9 @@ from rerail.core.connectors.tsql.types import BIGINT, FLOAT, INT, MAX, Type
 
 _STATISTICS = {"STDEV": "stddev_samp", "STDEVP": "stddev_pop", "VAR": "var_samp", "VARP": "var_pop"}
 _COUNTS = {"COUNT": INT, "COUNT_BIG": BIGINT}
-AGGREGATES = frozenset({"SUM", "AVG", "MIN", "MAX", "STRING_AGG", "GROUPING", *_COUNTS, *_STATISTICS})
+AGGREGATES = frozenset(
+    {"SUM", "AVG", "MIN", "MAX", "STRING_AGG", "GROUPING", "GROUPING_ID", *_COUNTS, *_STATISTICS}
+)
 RANKINGS = {"ROW_NUMBER": BIGINT, "RANK": BIGINT, "DENSE_RANK": BIGINT, "NTILE": BIGINT}
 RANKINGS |= {"PERCENT_RANK": FLOAT, "CUME_DIST": FLOAT}
 
@@ -65,7 +67,8 @@ def string_agg(value: Value, separator: str, order: str) -> Value:
         return Value(sql, kind)
     too_long = fail(
         9829,
-        "STRING_AGG aggregation result exceeded the limit of 8000 bytes. Use LOB types to avoid result truncation.",
+        "STRING_AGG aggregation result exceeded the limit of 8000 bytes."
+        " Use LOB types to avoid result truncation.",
     )
     return Value(f"(CASE WHEN length({sql}) > {kind.size} THEN {too_long} ELSE {sql} END)", kind)
 

@@ -26,10 +26,17 @@ from rerail.core.connectors.tsql.translation.functions import (
     strings,
     system,
 )
+from rerail.core.connectors.tsql.translation.functions.table import Function
 from rerail.core.connectors.tsql.translation.scope import Grouping, Scope
-from rerail.core.connectors.tsql.translation.values import Value, equality_key, quote, sorted_by
+from rerail.core.connectors.tsql.translation.values import (
+    Value,
+    equality_key,
+    quote,
+    sorted_by,
+    without_volatile_errors,
+)
 
-FUNCTIONS = {
+FUNCTIONS: dict[str, Function] = {
     name: function
     for family in (strings, numbers, dates, formatting, json, system)
     for name, function in family.FUNCTIONS.items()
@@ -50,6 +57,8 @@ def call(node: Node, scope: Scope) -> Value:
     name = node.name.upper()
     if name in ("CAST", "TRY_CAST", "CONVERT", "TRY_CONVERT"):
         return _conversion(name, node.expressions, scope)
+    if name in ("PARSE", "TRY_PARSE"):
+        return _parsed(name, node.expressions, scope)
     if name in AGGREGATES:
         return _grouping(node, scope).add(_aggregate(node, scope.ungrouped))
     if name not in FUNCTIONS:
@@ -57,13 +66,28 @@ def call(node: Node, scope: Scope) -> Value:
     return FUNCTIONS[name](name, [scope.value(argument) for argument in node.expressions], scope.translation)
 
 
+def cast_type(node: Node, scope: Scope) -> types.Type:
+    reader = Reader.of(node.name)
+    target = scope.translation.type(read_type(reader), default_length=30)
+    if reader.take("USING") and (culture := reader.next().value).lower() != "en-us":
+        raise UnsupportedSqlError(f"PARSE in the culture {culture}")
+    reader.finish()
+    return target
+
+
+def _parsed(name: str, arguments: Sequence[Node], scope: Scope) -> Value:
+    if len(arguments) != 2:
+        raise CompileError(102, f"Incorrect syntax near '{name}'.")
+    return formatting.parsed(
+        as_text(scope.value(arguments[0])), cast_type(arguments[1], scope), or_null=name != "PARSE"
+    )
+
+
 def _conversion(name: str, arguments: Sequence[Node], scope: Scope) -> Value:
     if len(arguments) not in (2, 3):
         raise CompileError(102, f"Incorrect syntax near '{name}'.")
     kind, operand, *rest = arguments if name.endswith("CONVERT") else reversed(arguments)
-    reader = Reader.of(kind.name)
-    target = scope.translation.type(read_type(reader), default_length=30)
-    reader.finish()
+    target = cast_type(kind, scope)
     style = (
         scope.translation.constant(convert(scope.value(rest[0]), types.INT), "a CONVERT style")
         if rest
@@ -99,14 +123,15 @@ def _aggregate(node: Node, scope: Scope, over: str = "", order: str = "") -> Val
     if name == "STRING_AGG" and len(arguments) == 2 and not over:
         separator = scope.translation.constant(as_text(scope.value(arguments[1])), "a separator")
         return string_agg(scope.value(arguments[0]), quote(separator or ""), order)
+    if name == "GROUPING_ID" or (name == "GROUPING" and len(arguments) == 1):
+        keys = ", ".join(equality_key(scope.value(each)) for each in arguments)
+        return Value(f"(grouping({keys})::INTEGER)", types.INT)
     if len(arguments) != 1:
         raise CompileError(174, f"The {name.lower()} function cannot take {len(arguments)} argument(s) here.")
     distinct = isinstance(arguments[0], exp.Distinct)
+    if distinct and len(arguments[0].expressions) != 1:
+        raise CompileError(102, f"Incorrect syntax near 'DISTINCT' in {describe(node)}.")
     argument = arguments[0].expressions[0] if distinct else arguments[0]
-    if distinct and len(arguments[0].expressions) > 1:
-        raise CompileError(102, f"Incorrect syntax near ',' in {describe(node)}.")
-    if name == "GROUPING":
-        return Value(f"(grouping({equality_key(scope.value(argument))})::UTINYINT)", types.TINYINT)
     operand = None if isinstance(argument, exp.Star) else scope.value(argument)
     return aggregate(name, operand, distinct=distinct, suffix=over)
 
@@ -129,6 +154,8 @@ def ordered_aggregate(node: Node, scope: Scope) -> Value:
 
 def _over(node: Node, scope: Scope) -> str:
     only(node, "this", "partition_by", "order", "spec", "over", "alias")
+    if "NEWID" in (call.name.upper() for call in node.find_all(exp.Anonymous)):
+        raise UnsupportedSqlError("NEWID() in a window function")
     parts = {name: part for name, part in node.args.items() if part}
     if base := parts.pop("alias", None):
         if base.name.lower() not in scope.windows:
@@ -138,7 +165,8 @@ def _over(node: Node, scope: Scope) -> str:
             raise UnsupportedSqlError("a window that is built on another named window")
     keys = [equality_key(scope.value(key)) for key in parts.get("partition_by", ())]
     partition = f"PARTITION BY {', '.join(keys)}" if keys else ""
-    return f" OVER ({partition}{_order_by(parts.get('order'), scope)}{_frame(parts.get('spec'))})"
+    order = _order_by(parts.get("order"), scope)
+    return f" OVER ({without_volatile_errors(partition + order)}{_frame(parts.get('spec'))})"
 
 
 def _frame(spec: Node | None) -> str:

@@ -4,7 +4,7 @@ Each becomes one query with a row for each change: `act` is what to do, `rid` th
 `n1`, `n2` and so on the new values by column number. The table is then changed from that query.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from rerail.core.connectors.database import Table, UnsupportedSqlError
@@ -194,7 +194,10 @@ def checked(value: Value, column: Column, table: StoredTable, verb: str) -> str:
     sql = storable(value, column, table).sql
     if column.nullable or value.literal is not None:
         return sql
-    message = f"Cannot insert the value NULL into column '{column.name}', table '{table.name}'; column does not allow nulls."
+    message = (
+        f"Cannot insert the value NULL into column '{column.name}', table '{table.name}';"
+        " column does not allow nulls."
+    )
     return f"coalesce({sql}, {fail(515, f'{message} {verb} fails.')})"
 
 
@@ -251,6 +254,7 @@ def _insert(change: Change, scope: Scope, limit: str) -> Plan:
     planner, action = _Planner(scope, _target(change.target, scope).sources[0], "INSERT"), change.actions[0]
     columns = planner.insert_columns(action)
     assert not isinstance(change.source, Execute)
+    rows: Relation | None
     if change.source:
         rows = queries.query(change.source, scope)
     else:
@@ -303,55 +307,65 @@ def _update_or_delete(change: Change, scope: Scope, limit: str) -> Plan:
     )
 
 
-def _merge(change: Change, scope: Scope, limit: str) -> Plan:
+def _visible(action: Action, target: Source, others: Sequence[Source], scope: Scope) -> Scope:
+    """A WHEN clause sees only the sides that have a row."""
+    return scope.inner({"MATCHED": [target, *others], "NOT MATCHED": others}.get(action.when, [target]))
+
+
+def _pairs(change: Change, own: From, scope: Scope) -> tuple[str, list[Source]]:
+    """A query of target and source rows side by side, with the number of their WHEN clause as `branch`."""
     assert isinstance(change.source, Node) and change.on
-    translation, own = scope.translation, _target(change.target, scope)
-    target = replace(own.sources[0], name=Table(None, change.alias)) if change.alias else own.sources[0]
-    planner, using = _Planner(scope, target, "MERGE"), sources.from_clause(change.source, scope)
+    using, incoming = sources.from_clause(change.source, scope), scope.translation.alias()
     assert using is not None
-    incoming, paired = translation.alias(), translation.alias()
-    others = [_moved(source, incoming) for source in using.sources]
-
-    def sees(action: Action, target: Source, others: Sequence[Source]) -> Scope:
-        return scope.inner({"MATCHED": [target, *others], "NOT MATCHED": others}.get(action.when, [target]))
-
-    states = {"MATCHED": f"{incoming}.place IS NOT NULL AND {target.row} IS NOT NULL"}
-    states |= {"NOT MATCHED": f"{target.row} IS NULL", "NOT MATCHED BY SOURCE": f"{incoming}.place IS NULL"}
-    branch = " ".join(
-        f"WHEN {states[each.when]} AND {sees(each, target, others).condition(each.condition) if each.condition else 'true'} THEN {index}"
-        for index, each in enumerate(change.actions)
-    )
-    side = "FULL" if any(each.when.endswith("SOURCE") for each in change.actions) else "LEFT"
-    pairs = (
-        f"SELECT CASE {branch} END AS branch, {target.row} AS rid, {incoming}.place, {', '.join(_carry([target, *others]))}"
-        f" FROM (SELECT row_number() OVER () AS place, {', '.join(_carry(using.sources))} FROM {using.sql}) {incoming}"
-        f" {side} JOIN {own.sql} ON {scope.inner([target, *others]).condition(change.on)}"
-    )
-    target, others = _moved(target, paired), [_moved(source, paired) for source in others]
-    rank = "row_number() OVER (PARTITION BY branch ORDER BY place)"
-    values = [
-        planner.new_values(each.verb, planner.assignments(each, sees(each, target, others)), rank)
-        for each in change.actions
-    ]
-    old = planner.old_values(target)
-    verbs = " ".join(f"WHEN {index} THEN '{each.verb}'" for index, each in enumerate(change.actions))
-    items = [
-        f"CASE branch {verbs} END AS act",
-        "rid",
-        *(f"{sql} AS o{number}" for number, sql in old.items()),
-    ]
-    for number, kept in old.items():
-        choices = " ".join(
-            f"WHEN {index} THEN {'NULL' if each.verb == 'DELETE' else new.get(number, kept)}"
-            for index, (each, new) in enumerate(zip(change.actions, values, strict=True))
+    target, others = own.sources[0], [_moved(source, incoming) for source in using.sources]
+    states = {
+        "MATCHED": f"{incoming}.place IS NOT NULL AND {target.row} IS NOT NULL",
+        "NOT MATCHED": f"{target.row} IS NULL",
+        "NOT MATCHED BY SOURCE": f"{incoming}.place IS NULL",
+    }
+    whens = []
+    for index, action in enumerate(change.actions):
+        test = (
+            _visible(action, target, others, scope).condition(action.condition)
+            if action.condition
+            else "true"
         )
-        items.append(f"CASE branch {choices} END AS n{number}")
+        whens.append(f"WHEN {states[action.when]} AND {test} THEN {index}")
+    items = [f"CASE {' '.join(whens)} END AS branch", f"{target.row} AS rid", f"{incoming}.place"]
+    numbered = f"SELECT row_number() OVER () AS place, {', '.join(_carry(using.sources))} FROM {using.sql}"
+    side = "FULL" if any(action.when.endswith("SOURCE") for action in change.actions) else "LEFT"
+    join = f"{side} JOIN {own.sql} ON {scope.inner([target, *others]).condition(change.on)}"
+    return (
+        f"SELECT {', '.join(items + _carry([target, *others]))} FROM ({numbered}) {incoming} {join}",
+        others,
+    )
+
+
+def _by_branch(choices: Iterable[str]) -> str:
+    return f"CASE branch {' '.join(f'WHEN {index} THEN {sql}' for index, sql in enumerate(choices))} END"
+
+
+def _merge(change: Change, scope: Scope, limit: str) -> Plan:
+    own = _target(change.target, scope)
+    target = replace(own.sources[0], name=Table(None, change.alias)) if change.alias else own.sources[0]
+    planner, paired = _Planner(scope, target, "MERGE"), scope.translation.alias()
+    pairs, others = _pairs(change, From(own.sql, [target]), scope)
+    target, others = _moved(target, paired), [_moved(source, paired) for source in others]
+    old, rank = planner.old_values(target), "row_number() OVER (PARTITION BY branch ORDER BY place)"
+    new: dict[str, dict[int, str]] = {}
+    after = []  # the row as each clause leaves it
+    for action in change.actions:
+        given = planner.assignments(action, _visible(action, target, others, scope))
+        assigned = planner.new_values(action.verb, given, rank)
+        new.setdefault(action.verb, {}).update(assigned)
+        after.append(dict.fromkeys(old, "NULL") if action.verb == "DELETE" else old | assigned)
+    items = [_by_branch(f"'{action.verb}'" for action in change.actions) + " AS act", "rid", *_carry(others)]
+    for number, sql in old.items():
+        items += [f"{sql} AS o{number}", f"{_by_branch(row[number] for row in after)} AS n{number}"]
     twice = fail(8672, "The MERGE statement attempted to UPDATE or DELETE the same row more than once.")
     rows = (
-        f"SELECT {', '.join(items + _carry(others))} FROM ({pairs}) {paired} WHERE branch IS NOT NULL"
-        f" QUALIFY CASE WHEN count(rid) OVER (PARTITION BY rid) > 1 THEN {twice} ELSE true END ORDER BY place{limit}"
+        f"SELECT {', '.join(items)} FROM ({pairs}) {paired} WHERE branch IS NOT NULL"
+        f" QUALIFY CASE WHEN count(rid) OVER (PARTITION BY rid) > 1 THEN {twice} ELSE true END"
+        f" ORDER BY place{limit}"
     )
-    new: dict[str, dict[int, str]] = {}
-    for action, assigned in zip(change.actions, values, strict=True):
-        new.setdefault(action.verb, {}).update(assigned)
     return planner.plan(new, rows, others, change.outputs)

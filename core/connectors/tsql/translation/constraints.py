@@ -10,9 +10,13 @@ from rerail.core.connectors.database import SqlError
 from rerail.core.connectors.tsql.catalog import Constraint, StoredTable
 from rerail.core.connectors.tsql.syntax.trees import stored_expression
 from rerail.core.connectors.tsql.translation.conversion import as_text
+from rerail.core.connectors.tsql.translation.operators import compare
 from rerail.core.connectors.tsql.translation.scope import Query, Scope, Translation
 from rerail.core.connectors.tsql.translation.sources import stored_table
 from rerail.core.connectors.tsql.translation.values import Value, equality_key
+
+MANY_ROWS = 20_000
+_FIRST_UNCOMMITTED_ROW = 36028797018960000  # DuckDB numbers a transaction's new rows from here
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +40,7 @@ def _values(scope: Scope, names: Sequence[str]) -> list[Value]:
     return [scope.column(None, name) for name in names]
 
 
-def _unique(table: StoredTable, constraint: Constraint, translation: Translation) -> Check:
+def _unique(table: StoredTable, constraint: Constraint, verb: str, translation: Translation) -> Check:
     source, scope = _rows(table, translation)
     values = _values(scope, constraint.columns)
     kept = scope.condition(stored_expression(constraint.expression)) if constraint.expression else "true"
@@ -46,17 +50,33 @@ def _unique(table: StoredTable, constraint: Constraint, translation: Translation
     ):  # plain keys are the common and the large ones
         shown = ", ".join(f"coalesce({value.sql}::VARCHAR, '<NULL>')" for value in values)
     keys = ", ".join(map(equality_key, values))
+    if verb == "INSERT" and translation.row_count(table) > MANY_ROWS:  # slower to plan, far quicker to run
+        added, added_scope = _rows(table, translation)
+        same = " AND ".join(
+            compare(
+                "IS NOT DISTINCT FROM" if table.column(name).nullable else "=",
+                value,
+                added_scope.column(None, name),
+            )
+            for name, value in zip(constraint.columns, values, strict=True)
+        )
+        kept += (
+            f" AND EXISTS (FROM {added} WHERE {added_scope.sources[0].row} >="
+            f" {_FIRST_UNCOMMITTED_ROW} AND {same})"
+        )
     sql = f"SELECT concat_ws(', ', {shown}) FROM {source} WHERE {kept} GROUP BY {keys} HAVING count(*) > 1"
     if constraint.kind == "UNIQUE INDEX":
         number, message = (
             2601,
-            f"Cannot insert duplicate key row in object '{table.name}' with unique index '{constraint.name}'.",
+            f"Cannot insert duplicate key row in object '{table.name}' with unique"
+            f" index '{constraint.name}'.",
         )
     else:
         kind = constraint.kind.removesuffix(" KEY")
         number, message = (
             2627,
-            f"Violation of {kind} KEY constraint '{constraint.name}'. Cannot insert duplicate key in object '{table.name}'.",
+            f"Violation of {kind} KEY constraint '{constraint.name}'."
+            f" Cannot insert duplicate key in object '{table.name}'.",
         )
     return Check(translation.finish(sql), number, message + " The duplicate key value is ({}).")
 
@@ -88,7 +108,7 @@ def check(table: StoredTable, constraint: Constraint, verb: str, translation: Tr
     if not constraint.enabled:
         return None
     if constraint.is_unique:
-        return _unique(table, constraint, translation)
+        return _unique(table, constraint, verb, translation)
     if constraint.kind == "FOREIGN KEY":
         rest, _ = _orphans(table, constraint, translation)
         return _conflict(rest, verb, "FOREIGN KEY", constraint, constraint.parent, translation)

@@ -11,11 +11,12 @@ from rerail.core.connectors.tsql.translation.literals import NOT_PLAIN, plainly_
 from rerail.core.connectors.tsql.translation.values import Value, fail, fill, null, refuse
 from rerail.core.connectors.tsql.types import MAX, Type
 
+# For rounding by a float's true value, by which 2.675 is a little less than it looks.
+EXACT_FLOAT = "printf('%.22f', #0)::DECIMAL(38,22)"
 _OLD_MOMENTS = ("datetime", "smalldatetime")
 _DAY = 86_400_000_000
 _DIGITS = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)"
 _GUID = "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-_BYTES = {"tinyint": 1, "smallint": 2, "int": 4, "bigint": 8}
 
 # SQL that gives NULL if the conversion fails, and the error for that case, if it can fail.
 Attempt = tuple[str, str | None]
@@ -77,7 +78,8 @@ def storable(value: Value, column: Column, table: StoredTable, *, or_null: bool 
     if target.name in ("varchar", "nvarchar"):  # most values fit, and counting bytes is quickest
         return Value(
             fill(
-                f"CASE WHEN strlen(#0) <= {target.size} THEN #0 WHEN {length} > {target.size} THEN {error} ELSE {fitting} END",
+                f"CASE WHEN strlen(#0) <= {target.size} THEN #0 WHEN {length} > {target.size}"
+                f" THEN {error} ELSE {fitting} END",
                 whole,
             ),
             target,
@@ -105,7 +107,7 @@ def _to_bit(value: Value, target: Type, _: int | None) -> Attempt:
         return "#0 <> 0", None
     if not value.type.is_text:
         raise _not_allowed(value.type, target)
-    number = "CASE WHEN trim(#0) ~ '[-+]?[0-9]*' THEN regexp_matches(#0, '[1-9]') END"
+    number = "CASE WHEN trim(#0) SIMILAR TO '[-+]?[0-9]*' THEN regexp_matches(#0, '[1-9]') END"
     attempt = f"CASE lower(trim(#0)) WHEN 'true' THEN true WHEN 'false' THEN false ELSE {number} END"
     return attempt, _unreadable(value.type, target)
 
@@ -117,8 +119,8 @@ def _to_number(value: Value, target: Type, _: int | None) -> Attempt:
     if source.name in _OLD_MOMENTS:
         sql = f"(epoch_us(#0) - epoch_us({moments.DAY_ZERO})) / {_DAY}"
         sql = f"round({sql})" if target.family == "integer" else sql
-    elif source.family == "binary" and target.name in _BYTES:
-        bits = _BYTES[target.name] * 8
+    elif source.family == "binary" and target.family == "integer":
+        bits = target.width * 8
         sql = f"('0x0' || right(hex(#0), {bits // 4}))::UBIGINT::HUGEINT"
         sql = sql if bits == 8 else f"({sql} + {2 ** (bits - 1)}) % {2**bits} - {2 ** (bits - 1)}"
     elif source.family == "bit":
@@ -152,9 +154,13 @@ def _text_to_number(source: Type, target: Type) -> Attempt:
         name = "numeric" if target.family == "decimal" else target.name
         error = fail(8114, f"Error converting data type {source.name} to {name}.")
         if target.family == "decimal":
-            error = f"CASE WHEN {text} ~ '{pattern}' THEN {_overflow(source, target)} ELSE {error} END"
+            error = (
+                f"CASE WHEN {text} SIMILAR TO '{pattern}' THEN {_overflow(source, target)} ELSE {error} END"
+            )
     empty = "" if target.name in ("decimal", "numeric") else f" WHEN {text} IN ('', '+', '-') THEN 0"
-    attempt = f"CASE WHEN {text} ~ '{pattern}' THEN TRY_CAST({text} AS {target.storage}){empty} END"
+    attempt = f"CASE WHEN {text} SIMILAR TO '{pattern}' THEN TRY_CAST({text} AS {target.storage}){empty} END"
+    if target.family == "float":
+        attempt = f"nullif(nullif({attempt}, 'inf'), '-inf')"
     return f"({attempt})::{target.storage}", error
 
 
@@ -197,7 +203,7 @@ def _to_text(value: Value, target: Type, style: int | None) -> Attempt:
             text = "('0x' || hex(#0))" if style == 1 else "hex(#0)"
         case "binary" if not target.is_unicode:
             beyond = refuse("reading bytes beyond ASCII as text")
-            text = f"CASE WHEN NOT hex(#0) ~ '([0-7].)*' THEN {beyond} ELSE decode(#0) END"
+            text = f"CASE WHEN NOT hex(#0) SIMILAR TO '([0-7].)*' THEN {beyond} ELSE decode(#0) END"
         case "binary":
             raise _not_allowed(source, target)
         case _:
@@ -249,21 +255,23 @@ def text_hex(value: Value) -> str:
         known, unit = r"[\x{0}-\x{7F}\x{A0}-\x{FF}]*", "printf('%02X', unicode(c))"
     units = f"array_to_string(list_transform(string_split(#0, ''), lambda c: {unit}), '')"
     unknown = refuse(f"the bytes of this {value.type.name} text")
-    return fill(f"CASE WHEN #0 = '' THEN '' WHEN NOT #0 ~ '{known}' THEN {unknown} ELSE {units} END", value)
+    return fill(
+        f"CASE WHEN #0 = '' THEN '' WHEN NOT #0 SIMILAR TO '{known}' THEN {unknown} ELSE {units} END", value
+    )
 
 
 def _to_binary(value: Value, target: Type, style: int | None) -> Attempt:
     source, error = value.type, None
     fixed, digits = target.name != "varbinary", target.size * 2
-    if source.name in _BYTES:
-        text = f"right(lpad(hex(#0::BIGINT), 16, '0'), {_BYTES[source.name] * 2})"
+    if source.family == "integer":
+        text = f"right(lpad(hex(#0::BIGINT), 16, '0'), {source.width * 2})"
         text = text if target.size == MAX else f"right({text}, {digits})"
         return f"unhex(lpad({text}, {digits}, '0'))" if fixed else f"unhex({text})", None
     if source.family == "binary":
         text = "hex(#0)"
     elif source.is_text and style in (1, 2):
         prefix = "0[xX]" if style == 1 else ""
-        text = f"CASE WHEN #0 ~ '{prefix}([0-9a-fA-F]{{2}})*' THEN #0[{3 if prefix else 1}:] END"
+        text = f"CASE WHEN #0 SIMILAR TO '{prefix}([0-9a-fA-F]{{2}})*' THEN #0[{3 if prefix else 1}:] END"
         error = fail(8114, f"Error converting data type {source.name} to varbinary.")
     elif source.is_text:
         text = text_hex(value)

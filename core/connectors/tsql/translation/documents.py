@@ -8,7 +8,7 @@ from sqlglot import exp
 from rerail.core.connectors.database import UnsupportedSqlError
 from rerail.core.connectors.tsql import types
 from rerail.core.connectors.tsql.errors import CompileError
-from rerail.core.connectors.tsql.syntax.trees import Node, describe
+from rerail.core.connectors.tsql.syntax.trees import Node
 from rerail.core.connectors.tsql.translation.conversion import convert
 from rerail.core.connectors.tsql.translation.functions import json
 from rerail.core.connectors.tsql.translation.scope import Field, Relation, Translation, aliased, projection
@@ -33,18 +33,15 @@ def document(query: Node, rows: Relation, translation: Translation) -> Relation:
     *fields, position = source.sources[0].fields
     build = _json if clause.text("kind").upper() == "JSON" else _xml
     row, separator, before, after = build(query, options, fields)
-    text = f"({quote(before)} || string_agg({row}, {quote(separator)} ORDER BY {position.value.sql}) || {quote(after)})"
+    text = (
+        f"({quote(before)} || string_agg({row}, {quote(separator)} ORDER BY"
+        f" {position.value.sql}) || {quote(after)})"
+    )
     name = _COLUMN.format(clause.text("kind").upper())
-    return projection([Field(name, Value(text, types.TEXT))], f"FROM {source.sql} HAVING count(*) > 0")
-
-
-def _is_json(column: Node) -> bool:
-    """What a nested FOR JSON or JSON_QUERY gives is embedded, not quoted."""
-    column = column.unalias()
-    if isinstance(column, exp.Subquery):
-        clause = column.unnest().args.get("for_")
-        return bool(clause) and "JSON" in describe(clause) and "WITHOUT" not in describe(clause).upper()
-    return isinstance(column, exp.Anonymous) and column.name.upper() == "JSON_QUERY"
+    return projection(
+        [Field(name, Value(text, types.TEXT, is_json=build is _json and bool(before)))],
+        f"FROM {source.sql} HAVING count(*) > 0",
+    )
 
 
 def _json(query: Node, options: dict[str, str | None], fields: Sequence[Field]) -> tuple[str, str, str, str]:
@@ -54,11 +51,10 @@ def _json(query: Node, options: dict[str, str | None], fields: Sequence[Field]) 
         raise CompileError(
             13605, "Column expressions without names cannot be formatted as JSON text using FOR JSON clause."
         )
-    embedded = {column.alias for column in query.expressions if _is_json(column)}
     members = [
         (
             [each.name] if "AUTO" in options else each.name.split("."),
-            each.value.sql if each.name in embedded else json.encoded(each.value),
+            json.encoded(each.value),
         )
         for each in fields
     ]

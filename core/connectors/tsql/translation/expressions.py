@@ -147,7 +147,7 @@ def _single_column(node: Node, scope: Scope) -> tuple[str, Value]:
 
 def _subquery(node: Node, scope: Scope) -> Value:
     source, column = _single_column(node, scope)
-    return Value(f"(SELECT {column.sql} FROM {source})", column.type)
+    return Value(f"(SELECT {column.sql} FROM {source})", column.type, is_json=column.is_json)
 
 
 def _collated(node: Node, scope: Scope) -> Value:

@@ -37,7 +37,8 @@ _DAY_FIRST = (3, 4, 5, 103, 104, 105)
 _SHORT_YEAR_FIRST = (2, 11)
 
 _ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ]([01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(\.[0-9]{1,DIGITS})?)?"
-_PARTS = r"(?i)^(.*?)[ T]*(?:(\d\d?):(\d\d?)(?::(\d\d?)(?:([.:])(\d{1,DIGITS}))?)?)? *([AP]M)? *(Z|[+-]\d\d?:\d\d)?$"
+_TIME = r"(\d\d?):(\d\d?)(?::(\d\d?)(?:([.:])(\d{1,DIGITS}))?)?"
+_PARTS = rf"(?i)^(.*?)[ T]*(?:{_TIME})? *([AP]M)? *(Z|[+-]\d\d?:\d\d)?$"
 _PART_NAMES = "['day', 'h', 'm', 's', 'point', 'f', 'half', 'zone']"
 _NAMED_MONTHS = ("%b %d %Y", "%d %b %Y", "%Y %b %d", "%b %Y")
 
@@ -57,7 +58,10 @@ def minutes(value: Value) -> str:
 
 
 def with_offset(timestamp: str, offset: str) -> str:
-    template = "CASE WHEN #0 IS NOT NULL AND #1 IS NOT NULL THEN struct_pack(clock := #0, minutes := #1::INTEGER) END"
+    template = (
+        "CASE WHEN #0 IS NOT NULL AND #1 IS NOT NULL"
+        " THEN struct_pack(clock := #0, minutes := #1::INTEGER) END"
+    )
     return fill(template, timestamp, offset)
 
 
@@ -130,7 +134,7 @@ def to_text(value: Value, style: int | None) -> str:
         "I": f"lpad(strftime({moment}, '%-I'), 2, ' ')",
         ":": f"'{':' if old else '.'}' || {fraction}" if digits else "''",
         ".": f"'.' || {fraction}" if digits else "''",
-        "?": f"CASE WHEN {fraction} ~ '0*' THEN '' ELSE '.' || {fraction} END",
+        "?": f"CASE WHEN {fraction} SIMILAR TO '0*' THEN '' ELSE '.' || {fraction} END",
     }
     first, *rest = pattern.split("_")
     pieces = [f"strftime({moment}, '{first}')"] if first else []
@@ -167,12 +171,19 @@ def from_text(text: Value, kind: Type, style: int | None) -> str:
         _style(style)
     old = kind.name in ("datetime", "smalldatetime")
     digits = "3" if old else "9"
-    hour = "CASE upper(p.half) WHEN '' THEN p.h ELSE ((('0' || p.h)::INT % 12) + 12 * (upper(p.half) = 'PM')::INT)::VARCHAR END"
+    hour = (
+        "CASE upper(p.half) WHEN '' THEN p.h"
+        " ELSE ((('0' || p.h)::INT % 12) + 12 * (upper(p.half) = 'PM')::INT)::VARCHAR END"
+    )
     fraction = "CASE p.point WHEN ':' THEN lpad(p.f, 3, '0') ELSE p.f END"
-    time = f"TRY_CAST(printf('%02d:%02d:%02d.%s0', ('0' || {hour})::INT, ('0' || p.m)::INT, ('0' || p.s)::INT, {fraction}) AS TIME)"
+    time = (
+        f"TRY_CAST(printf('%02d:%02d:%02d.%s0', ('0' || {hour})::INT, ('0' || p.m)::INT, ('0'"
+        f" || p.s)::INT, {fraction}) AS TIME)"
+    )
     valid = "('0' || p.h)::INT < 24" + (" AND length(p.zone) < 2" if old else "")
     moment = f"CASE WHEN {valid} THEN {_day('p.day', style)}::DATE + {time} END"
-    parts = f"regexp_extract(trim(#0), '{_PARTS.replace('DIGITS', digits)}', {_PART_NAMES})"
+    with_minutes = r"regexp_replace(trim(#0), '(?i)(^| )(\d\d?) *([AP]M)', '\1\2:00\3')"
+    parts = f"regexp_extract({with_minutes}, '{_PARTS.replace('DIGITS', digits)}', {_PART_NAMES})"
     any_form = f"list_transform([{parts}], lambda p: {moment})[1]"
     iso = f"regexp_full_match(#0, '{_ISO.replace('DIGITS', digits)}')"
     timestamp = fill(f"CASE WHEN {iso} THEN TRY_CAST(#0 AS TIMESTAMP) ELSE {any_form} END", text)

@@ -50,6 +50,8 @@ def arithmetic(operator: str, left: Value, right: Value) -> Value:
         return Value(f"({convert(left, types.BYTES).sql} || {convert(right, types.BYTES).sql})", types.BYTES)
     if operator in "+-" and kind.name in ("datetime", "smalldatetime"):
         return _day_arithmetic(operator, left, right, kind)
+    if kind.family == "moment" and left.type.is_number != right.type.is_number:
+        raise SqlError(206, f"Operand type clash: {kind.name} is incompatible with a number")
     if operator in "&|^":
         return _bitwise(operator, left, right, kind)
     if not kind.is_number or (operator == "%" and kind.family == "float"):
@@ -110,7 +112,7 @@ def _decimal_arithmetic(operator: str, left: Value, right: Value, kind: Type) ->
 
 
 def quotient(left: Value, right: Value, kind: Type) -> Value:
-    """DuckDB divides decimals as floats, so this divides their digits as integers, cutting as SQL Server does."""
+    """DuckDB divides decimals as floats. This divides their digits, and cuts as SQL Server does."""
     digits = [f"replace({side.sql}::VARCHAR, '.', '')" for side in (left, right)]
     zeros = "0" * (kind.scale - left.type.scale + right.type.scale)
     if kind.scale + right.type.scale < left.type.scale or kind.scale > 37:

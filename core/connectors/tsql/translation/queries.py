@@ -41,7 +41,7 @@ def query(node: Node, scope: Scope) -> Relation:
         rows, order, width = _select(node, scope)
     else:
         if isinstance(node, exp.Subquery):
-            only(node, "this", *_ENDINGS)
+            only(node, "this", "alias", *_ENDINGS)
             rows = query(node.this, scope)
         elif isinstance(node, exp.SetOperation):
             rows = _set_operation(node, replace(scope, with_rows=False))
@@ -103,12 +103,17 @@ def _recursion(table: Node, anchor: Relation, steps: Sequence[Node], scope: Scop
         if value.type not in (column.value.type, types.NULL) and value.type.name != "numeric":
             raise CompileError(
                 240,
-                f'Types don\'t match between the anchor and the recursive part in column "{column.name}" of recursive query "{table.alias}".',
+                f'Types don\'t match between the anchor and the recursive part in column "{column.name}"'
+                f' of recursive query "{table.alias}".',
             )
     level = f"(SELECT max(level) + 1 FROM {working})"
     if limit := table.meta.get("levels", _RECURSION_LEVELS):
-        message = f"The statement terminated. The maximum recursion {limit} has been exhausted before statement completion."
-        source += f" WHERE CASE WHEN {level} > {limit} AND {values[0].sql} IS NOT DISTINCT FROM {values[0].sql} THEN {fail(530, message)} ELSE true END"
+        message = (
+            f"The statement terminated. The maximum recursion {limit} has been exhausted"
+            " before statement completion."
+        )
+        on_a_row = f"hash({values[0].sql}) >= 0"  # or the test could run for a level that has no rows
+        source += f" WHERE CASE WHEN {level} > {limit} AND {on_a_row} THEN {fail(530, message)} ELSE true END"
     step = select_list(
         [convert(value, each.value.type) for value, each in zip(values, anchor.fields, strict=True)]
     )
@@ -174,7 +179,8 @@ def _distinct(rows: Relation, scope: Scope) -> Relation:
     shown = [_representative(value) for value in values]
     keys = ", ".join(map(equality_key, values))
     return relation(
-        f"SELECT {select_list(shown)} FROM {source} GROUP BY {keys} ORDER BY {', '.join(map(sorted_by, shown))}",
+        f"SELECT {select_list(shown)} FROM {source}"
+        f" GROUP BY {keys} ORDER BY {', '.join(map(sorted_by, shown))}",
         rows.fields,
     )
 
@@ -208,7 +214,7 @@ def fields_of(columns: Sequence[Node], scope: Scope) -> list[Field]:
 
 
 def _select(node: Node, outer: Scope) -> tuple[Relation, Order, int]:
-    """The rows, with what they are sorted by as further columns; that order; and the true number of columns."""
+    """The rows, with their sort keys as further columns; their order; and how many columns show."""
     only(node, "expressions", "distinct", "from_", "joins", "where", "group", "having", "windows", *_ENDINGS)
     origin = from_clause(node, outer)
     windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
@@ -298,14 +304,16 @@ def _order(node: Node, fields: list[Field], scope: Scope | None) -> Order:
             if not 1 <= int(key.name) <= width:
                 raise CompileError(
                     108,
-                    f"The ORDER BY position number {key.name} is out of range of the number of items in the select list.",
+                    f"The ORDER BY position number {key.name} is out of range of the number of"
+                    " items in the select list.",
                 )
             named = [int(key.name) - 1]
         elif not named:
             if scope is None:
                 raise CompileError(
                     104,
-                    "ORDER BY items must appear in the select list if the statement contains a UNION, INTERSECT or EXCEPT operator.",
+                    "ORDER BY items must appear in the select list if the statement contains a UNION,"
+                    " INTERSECT or EXCEPT operator.",
                 )
             value = scope.value(key)
             if not any(each.value.sql == value.sql for each in fields):

@@ -89,6 +89,7 @@ class Translation:
         self.variables: dict[str, Type] = {}
         self.seen_catalog: Catalog | None = None
         self.reusable = True
+        self.reads_system_views = False
         self.size = 0  # of the SQL that it has made
         self._aliases = 0
 
@@ -150,9 +151,12 @@ class Translation:
 
     def run_function(self, function: Module, arguments: Sequence[Value | None]) -> Any:
         what = f"calling {function.name}, which has to be run step by step, with an argument"
-        values = [value and (self.constant(value, what), value.type) for value in arguments]
+        values = [(self.constant(value, what), value.type) if value else None for value in arguments]
         self.reusable = False
         return self._environment.run_function(function, values)
+
+    def row_count(self, table: StoredTable) -> int:
+        return int(self._environment.evaluate(Query(f"SELECT count(*) FROM {table.storage}")))
 
     def current_identity(self, table: Entry | None) -> int | None:
         if not (isinstance(table, StoredTable) and table.identity and table.identity.identity):
@@ -193,7 +197,7 @@ class Scope:
     arguments: Mapping[str, Value] | None = None  # the variables inside a view or function
     windows: Mapping[str, Node] = field(default_factory=dict)
     with_rows: bool = False  # a query in this scope is the target of a change
-    depth: int = 0  # of views and functions inside each other
+    inside: tuple[Table, ...] = ()  # the views and functions that are being written out
 
     def value(self, node: Node) -> Value:
         return self.translation.translator.value(node, self)
@@ -203,7 +207,7 @@ class Scope:
 
     def inner(self, sources: Sequence[Source]) -> "Scope":
         return Scope(
-            self.translation, sources, self, None, self.common_tables, self.arguments, depth=self.depth
+            self.translation, sources, self, None, self.common_tables, self.arguments, inside=self.inside
         )
 
     @property
@@ -231,6 +235,8 @@ class Scope:
             return self.outer.column(qualifier, name)
         if qualifier and not sources:
             raise CompileError(4104, f'The multi-part identifier "{qualifier}.{name}" could not be bound.')
+        if self.translation.reads_system_views:  # they have only their commonest columns
+            raise UnsupportedSqlError(f"the column {name} of a system view, if that is what it is")
         raise invalid_column(name)
 
     def visible(self, column: Field) -> Value:
@@ -249,9 +255,7 @@ def goes_by(source: Source, name: Table) -> bool:
 
 def relation(sql: str, fields: Sequence[Field], table: StoredTable | None = None) -> Relation:
     check_size(sql)
-    columns = [
-        Value(f"c{index}", each.value.type, origin=each.value.origin) for index, each in enumerate(fields)
-    ]
+    columns = [replace(each.value, sql=f"c{index}", literal=None) for index, each in enumerate(fields)]
     return Relation(
         sql, [Field(each.name, value) for each, value in zip(fields, columns, strict=True)], table
     )

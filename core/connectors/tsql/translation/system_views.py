@@ -12,24 +12,46 @@ from rerail.core.connectors.tsql.catalog import Catalog, Column, Constraint, Mod
 from rerail.core.connectors.tsql.syntax import splitter
 from rerail.core.connectors.tsql.translation.scope import Field, Relation, Scope, Translation, projection
 from rerail.core.connectors.tsql.translation.values import Value, quote
-from rerail.core.connectors.tsql.types import MAX, Type
+from rerail.core.connectors.tsql.types import Type
 
 TYPE_IDS = {
-    "uniqueidentifier": 36, "date": 40, "time": 41, "datetime2": 42, "datetimeoffset": 43, "tinyint": 48,
-    "smallint": 52, "int": 56, "smalldatetime": 58, "real": 59, "money": 60, "datetime": 61, "float": 62,
-    "bit": 104, "decimal": 106, "numeric": 108, "smallmoney": 122, "bigint": 127, "varbinary": 165,
-    "varchar": 167, "binary": 173, "char": 175, "timestamp": 189, "nvarchar": 231, "nchar": 239,
-}
-_WIDTHS = {
-    "bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8, "real": 4, "float": 8, "money": 8,
-    "smallmoney": 4, "date": 3, "smalldatetime": 4, "datetime": 8, "uniqueidentifier": 16,
+    "uniqueidentifier": 36,
+    "date": 40,
+    "time": 41,
+    "datetime2": 42,
+    "datetimeoffset": 43,
+    "tinyint": 48,
+    "smallint": 52,
+    "int": 56,
+    "smalldatetime": 58,
+    "real": 59,
+    "money": 60,
+    "datetime": 61,
+    "float": 62,
+    "bit": 104,
+    "decimal": 106,
+    "numeric": 108,
+    "smallmoney": 122,
+    "bigint": 127,
+    "varbinary": 165,
+    "varchar": 167,
+    "binary": 173,
+    "char": 175,
+    "timestamp": 189,
+    "nvarchar": 231,
+    "nchar": 239,
 }
 _CONSTRAINT_KINDS = {"PRIMARY KEY": "PK", "UNIQUE": "UQ", "FOREIGN KEY": "F", "CHECK": "C", "DEFAULT": "D"}
 _DESCRIPTIONS = {
     **{code: f"{kind.replace(' ', '_')}_CONSTRAINT" for kind, code in _CONSTRAINT_KINDS.items()},
-    "U": "USER_TABLE", "V": "VIEW", "P": "SQL_STORED_PROCEDURE", "FN": "SQL_SCALAR_FUNCTION",
-    "IF": "SQL_INLINE_TABLE_VALUED_FUNCTION", "TF": "SQL_TABLE_VALUED_FUNCTION",
-    "SN": "SYNONYM", "SO": "SEQUENCE_OBJECT",
+    "U": "USER_TABLE",
+    "V": "VIEW",
+    "P": "SQL_STORED_PROCEDURE",
+    "FN": "SQL_SCALAR_FUNCTION",
+    "IF": "SQL_INLINE_TABLE_VALUED_FUNCTION",
+    "TF": "SQL_TABLE_VALUED_FUNCTION",
+    "SN": "SYNONYM",
+    "SO": "SEQUENCE_OBJECT",
 }
 _COLUMN_TYPES = {"#": types.INT, "?": types.BIT, "+": types.TEXT, "=": Type("char", 2)}
 
@@ -56,19 +78,6 @@ def objects(catalog: Catalog) -> Iterator[SystemObject]:
     for module in catalog.all(Module):
         if module.kind in _DESCRIPTIONS:
             yield SystemObject(module.id, module.name, module.kind, text=module.text)
-
-
-def stored_length(kind: Type) -> int:
-    """The bytes that a value takes, or -1 for MAX."""
-    if kind.name in _WIDTHS:
-        return _WIDTHS[kind.name]
-    if kind.family == "decimal":
-        return 5 + 4 * sum(kind.size > digits for digits in (9, 19, 28))
-    if kind.family == "moment":
-        return (
-            {"time": 3, "datetime2": 6, "datetimeoffset": 8}[kind.name] + (kind.scale > 2) + (kind.scale > 4)
-        )
-    return kind.size * 2 if kind.is_unicode and kind.size != MAX else kind.size
 
 
 def _tables_and_views(translation: Translation) -> Iterator[StoredTable]:
@@ -114,11 +123,13 @@ def _schema_columns(translation: Translation) -> Rows:
                     "YES" if column.nullable else "NO",
                     kind.name,
                 ),
-                *((kind.size, stored_length(kind)) if sized else (None, None)),
+                *((kind.size, kind.width) if sized else (None, None)),
                 kind.size if kind.is_number else None,
                 kind.scale if kind.is_number and kind.family != "float" else None,
                 kind.scale if kind.family == "moment" else None,
                 "SQL_Latin1_General_CP1_CI_AS" if kind.is_text else None,
+                ("UNICODE" if kind.is_unicode else "iso_1") if kind.is_text else None,
+                (2 if kind.family == "float" else 10) if kind.is_number else None,
             )
 
 
@@ -145,7 +156,7 @@ def _sys_columns(translation: Translation, *, identities: bool = False) -> Rows:
                         column.name,
                         column.id,
                         *[TYPE_IDS.get(kind.name, 56)] * 2,
-                        stored_length(kind),
+                        kind.width,
                     ),
                     *(precision, kind.scale, column.nullable, bool(column.identity), bool(column.formula)),
                 )
@@ -183,6 +194,12 @@ def _indexes(translation: Translation) -> Iterator[tuple[StoredTable, int, Const
         yield table, 1 if each.kind == "PRIMARY KEY" else number + 1, each
 
 
+def _partitions(translation: Translation) -> Rows:
+    translation.reusable = False
+    for table in translation.catalog.all(StoredTable):
+        yield table.id, int(bool(table.primary_key)), 1, translation.row_count(table)
+
+
 def _key_columns(translation: Translation) -> Rows:
     for table, _, each in _constraints(translation, "PRIMARY KEY", "UNIQUE", "FOREIGN KEY"):
         for position, column in enumerate(each.columns, 1):
@@ -209,8 +226,10 @@ _VIEWS: dict[str, tuple[str, Callable[[Translation], Rows]]] = {
         ),
     ),
     "information_schema.columns": (
-        f"{_TABLE} COLUMN_NAME #ORDINAL_POSITION +COLUMN_DEFAULT IS_NULLABLE DATA_TYPE #CHARACTER_MAXIMUM_LENGTH"
-        " #CHARACTER_OCTET_LENGTH #NUMERIC_PRECISION #NUMERIC_SCALE #DATETIME_PRECISION COLLATION_NAME",
+        f"{_TABLE} COLUMN_NAME #ORDINAL_POSITION +COLUMN_DEFAULT IS_NULLABLE"
+        " DATA_TYPE #CHARACTER_MAXIMUM_LENGTH"
+        " #CHARACTER_OCTET_LENGTH #NUMERIC_PRECISION #NUMERIC_SCALE #DATETIME_PRECISION COLLATION_NAME"
+        " CHARACTER_SET_NAME #NUMERIC_PRECISION_RADIX",
         _schema_columns,
     ),
     "information_schema.views": (
@@ -218,7 +237,8 @@ _VIEWS: dict[str, tuple[str, Callable[[Translation], Rows]]] = {
         lambda t: ((*_place(t, each.name), each.text) for each in objects(t.catalog) if each.kind == "V"),
     ),
     "information_schema.routines": (
-        "SPECIFIC_CATALOG SPECIFIC_SCHEMA SPECIFIC_NAME ROUTINE_CATALOG ROUTINE_SCHEMA ROUTINE_NAME ROUTINE_TYPE"
+        "SPECIFIC_CATALOG SPECIFIC_SCHEMA SPECIFIC_NAME ROUTINE_CATALOG"
+        " ROUTINE_SCHEMA ROUTINE_NAME ROUTINE_TYPE"
         " +ROUTINE_DEFINITION",
         lambda t: (
             (*_place(t, each.name) * 2, "PROCEDURE" if each.kind == "P" else "FUNCTION", each.text)
@@ -241,7 +261,10 @@ _VIEWS: dict[str, tuple[str, Callable[[Translation], Rows]]] = {
     "information_schema.constraint_column_usage": (f"{_CONSTRAINT} COLUMN_NAME", _key_columns),
     "sys.schemas": ("name #schema_id", lambda t: iter(t.catalog.schemas().items())),
     "sys.objects": (_OBJECT, _sys_objects()),
-    "sys.tables": (_OBJECT, _sys_objects("U")),
+    "sys.tables": (
+        f"{_OBJECT} #temporal_type ?is_external ?is_memory_optimized ?is_tracked_by_cdc",
+        lambda t: ((*row, 0, False, False, False) for row in _sys_objects("U")(t)),
+    ),
     "sys.views": (_OBJECT, _sys_objects("V")),
     "sys.procedures": (_OBJECT, _sys_objects("P")),
     "sys.sequences": (_OBJECT, _sys_objects("SO")),
@@ -284,10 +307,12 @@ _VIEWS: dict[str, tuple[str, Callable[[Translation], Rows]]] = {
             for table, number, each in _indexes(t)
         ),
     ),
+    "sys.partitions": ("#object_id #index_id #partition_number #rows", _partitions),
+    "sys.dm_db_partition_stats": ("#object_id #index_id #partition_number #row_count", _partitions),
     "sys.index_columns": (
-        "#object_id #index_id #index_column_id #column_id #key_ordinal",
+        "#object_id #index_id #index_column_id #column_id #key_ordinal ?is_included_column",
         lambda t: (
-            (table.id, number, position, table.column(name).id, position)
+            (table.id, number, position, table.column(name).id, position, False)
             for table, number, each in _indexes(t)
             for position, name in enumerate(each.columns, 1)
         ),
@@ -303,7 +328,7 @@ def system_view(translation: Translation, name: Table) -> Relation | None:
         return None
     if not (view := _VIEWS.get(f"{schema}.{name.name.lower()}")):
         raise UnsupportedSqlError(f"the system view {name}")
-    alias = translation.alias()
+    alias, translation.reads_system_views = translation.alias(), True
     fields = []
     for index, column in enumerate(view[0].split()):
         kind = _COLUMN_TYPES.get(column[0], types.SYSNAME)

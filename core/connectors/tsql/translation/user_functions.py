@@ -46,8 +46,8 @@ def body_scope(definition: st.CreateModule, arguments: Sequence[Value | None], c
         raise SqlError(
             number, f"{amount} arguments were supplied for the procedure or function {definition.name}."
         )
-    empty = Scope(caller.translation, arguments={}, depth=caller.depth + 1)
-    if empty.depth > 32:
+    empty = Scope(caller.translation, arguments={}, inside=(*caller.inside, definition.name))
+    if len(empty.inside) > 32:
         raise UnsupportedSqlError(
             f"{definition.name} calling itself, or nesting more than 32 views and functions"
         )
@@ -67,12 +67,12 @@ def scalar(name: Table, nodes: Sequence[Node], scope: Scope) -> Value:
         advice = f"To supply it, add a .sql file that creates it to {translation.catalog.fixtures}."
         raise CompileError(4121, f'Cannot find the user-defined function "{name}". {advice}')
     definition, arguments = splitter.module(function.text), given(nodes, scope)
+    if definition.name in scope.inside:  # it calls itself
+        raise _NotInlinableError
     kind = translation.type(definition.type) if definition.type else types.INT
     inner = body_scope(definition, arguments, scope)
     variables = {each.name.lower(): null(translation.type(each.type)) for each in definition.batch.variables}
     try:
-        if function.text.lower().count(f"{name.name.lower()}(") > 1:
-            raise _NotInlinableError  # it calls itself
         return _result(
             [definition.batch.body], replace(inner, arguments={**variables, **(inner.arguments or {})}), kind
         )

@@ -28,6 +28,7 @@ class Value:
     type: Type
     literal: Any = None  # set if the value is written out in the statement
     origin: Column | None = None  # set if it is a table's column, unchanged
+    is_json: bool = False  # JSON that is built from it embeds it instead of quoting it
 
 
 def quote(text: str) -> str:
@@ -64,6 +65,9 @@ def fill(template: str, *arguments: Value | str) -> str:
     costly = sorted({slot for slot in slots if len(texts[slot]) > 80 or _NOT_REPEATABLE.search(texts[slot])})
     if not costly or ("lambda" not in template and all(slots.count(slot) == 1 for slot in costly)):
         return "(" + _SLOT.sub(lambda slot: texts[int(slot[1])], template) + ")"
+    costly = sorted(
+        {slot for slot in slots if slot in costly or "(" in texts[slot]}
+    )  # a lambda takes no aggregate
     bound = ", ".join(f"a{slot} := {texts[slot]}" for slot in costly)
     body = _SLOT.sub(
         lambda slot: f"v.a{slot[1]}" if int(slot[1]) in costly else texts[int(slot[1])], template
@@ -82,6 +86,11 @@ def fail(number: int, message: str, detail: str | None = None) -> str:
     before, _, after = message.rpartition("{}")
     shown = f"coalesce(left({detail}::VARCHAR, 200), 'NULL')"
     return f"error({quote(f'{ERROR_MARK}{number}: {before}')} || {shown} || {quote(after)})"
+
+
+def without_volatile_errors(sql: str) -> str:
+    """DuckDB's error() may not stand in an OVER clause. The macro `failed_cast` fails as well."""
+    return re.sub(rf"error\((?=\(?'{ERROR_MARK})", "failed_cast(", sql)
 
 
 def refuse(construct: str) -> str:

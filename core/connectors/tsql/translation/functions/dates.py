@@ -8,6 +8,7 @@ from rerail.core.connectors.tsql.errors import CompileError
 from rerail.core.connectors.tsql.translation.conversion import convert
 from rerail.core.connectors.tsql.translation.functions.table import Functions, as_moment
 from rerail.core.connectors.tsql.translation.moments import (
+    DAY_ZERO,
     clock,
     from_clock,
     in_range,
@@ -162,6 +163,22 @@ def _datetrunc(translation: Translation, name: Value, moment: Value) -> Value:
     back = f" - to_days(({_WEEKDAY.format('#0')} - 1)::INTEGER)" if part == "week" else ""
     template = f"date_trunc('{unit}', #0)::TIMESTAMP{back}"
     return _like(moment, fill(template, clock(moment), translation.variable("@@datefirst")))
+
+
+@FUNCTIONS.define("DATE_BUCKET", "text int moment moment?")
+def _date_bucket(name: Value, width: Value, moment: Value, origin: Value | None = None) -> Value:
+    part = _part(name, "date_bucket", moment)
+    if moment.type.name == "datetimeoffset" or (origin and part in _MONTHS):
+        raise UnsupportedSqlError("DATE_BUCKET of a datetimeoffset, or of months from an origin")
+    step = (
+        f"to_months(#0::INTEGER * {_MONTHS[part]})"
+        if part in _MONTHS
+        else f"to_microseconds(#0::BIGINT * {_unit(part, 'DATE_BUCKET')})"
+    )
+    return _like(
+        moment,
+        fill(f"time_bucket({step}, #1, #2)", width, clock(moment), clock(origin) if origin else DAY_ZERO),
+    )
 
 
 @FUNCTIONS.define("EOMONTH", "moment int?")

@@ -5,10 +5,11 @@ import re
 from rerail.core.connectors.database import SqlError, UnsupportedSqlError
 from rerail.core.connectors.tsql import types
 from rerail.core.connectors.tsql.translation import moments
-from rerail.core.connectors.tsql.translation.conversion import decimal_text, with_thousands
+from rerail.core.connectors.tsql.translation.conversion import convert, decimal_text, with_thousands
 from rerail.core.connectors.tsql.translation.functions.table import Functions
 from rerail.core.connectors.tsql.translation.scope import Translation
-from rerail.core.connectors.tsql.translation.values import Value, computed, fill, null, quote
+from rerail.core.connectors.tsql.translation.values import Value, computed, fail, fill, null, quote, refuse
+from rerail.core.connectors.tsql.types import Type
 
 FUNCTIONS = Functions()
 
@@ -46,7 +47,11 @@ _CUSTOM_NUMBER = rf"({_LITERAL})([#0](?:[#0,]*[#0])?)?(?:\.(0*)(#*))?({_LITERAL}
 @FUNCTIONS.define("FORMAT", "@any text text?")
 def _format(translation: Translation, value: Value, pattern: Value, culture: Value | None = None) -> Value:
     known = translation.constant(pattern, "a FORMAT string")
-    if culture and (name := str(translation.constant(culture, "a culture"))).lower() != "en-us":
+    name = str(translation.constant(culture, "a culture")) if culture else "en-US"
+    if name.lower() == "en-gb" and known == "d":
+        known = "dd/MM/yyyy"
+    spelled_out = len(known or "") > 1 and not re.match("[Cc]", known)  # then British is as American
+    if name.lower() != "en-us" and not (name.lower() == "en-gb" and spelled_out):
         raise UnsupportedSqlError(f"FORMAT in the culture {name}")
     if value.type.family == "moment":
         return _moment(value, known or "G")
@@ -144,3 +149,41 @@ def _section(section: re.Match[str]) -> tuple[str, str]:
 
 def _literal(text: str) -> str:
     return quote(re.sub(r"""\\(.)|'([^']*)'|"([^"]*)\"""", lambda match: "".join(match.groups("")), text))
+
+
+@FUNCTIONS.define("FORMATMESSAGE", "@any any*")
+def _formatmessage(translation: Translation, pattern: Value, *arguments: Value) -> Value:
+    known = translation.constant(pattern, "a FORMATMESSAGE string")
+    if not isinstance(known, str) or re.search("%[^sdi]", known.replace("%%", "")):
+        raise UnsupportedSqlError("FORMATMESSAGE with a message number, or with more than %s, %d and %i")
+    texts = (convert(argument, types.TEXT).sql for argument in arguments)
+    pieces = [
+        f"coalesce({next(texts, 'NULL')}, '(null)')"
+        if piece in ("%s", "%d", "%i")
+        else quote(piece.replace("%%", "%"))
+        for piece in re.split("(%.)", known)
+    ]
+    return Value(f"left(concat({', '.join(pieces)}), 2047)", types.NVARCHAR)
+
+
+def parsed(text: Value, target: Type, *, or_null: bool) -> Value:
+    """PARSE. .NET reads more spellings than CAST does, so text with a digit that CAST rejects is refused."""
+    if not (target.is_number or target.family == "moment"):
+        raise UnsupportedSqlError(f"PARSE to {target.name}")
+    plain = Value("replace(#0, ',', '')" if target.is_number else "#0", text.type)
+    attempt = convert(plain, target, or_null=True).sql
+    error = (
+        "NULL"
+        if or_null
+        else fail(9819, f"Error converting string value '{{}}' into data type {target.name}.", "#0")
+    )
+    unsure = refuse(f"PARSE of this spelling of a {target.name}")
+    # Without a day or with an offset, .NET takes today's date or moves the time.
+    clear = (
+        "true" if target.is_number else r"regexp_matches(#0, '\d{4}') AND NOT regexp_matches(#0, ':.*[+-]')"
+    )
+    template = (
+        f"CASE WHEN #0 IS NULL THEN NULL WHEN NOT regexp_matches(#0, '[0-9]') THEN {error}"
+        f" ELSE coalesce(CASE WHEN {clear} THEN {attempt} END, {unsure}) END"
+    )
+    return computed(target, template, text)

@@ -27,14 +27,17 @@ _RESPELLED_UP_TO = 100_000
 def _is_valid(text: str) -> str:
     """DuckDB would also take NaN, Infinity and a comma before the closing bracket."""
     bare = f"regexp_replace({text}, '{_STRING}', '0', 'g')"
-    return rf"json_valid({text}) AND NOT regexp_matches({bare}, '(?i),\s*[\]}}]|nan|inf') AND regexp_matches({text}, '^\s*[\[{{]')"
+    lenient = rf"regexp_matches({bare}, '(?i),\s*[\]}}]|nan|inf')"
+    return rf"json_valid({text}) AND NOT {lenient} AND regexp_matches({text}, '^\s*[\[{{]')"
 
 
 def document(text: Value) -> str:
     # The 0 at the end keeps the last match from starting inside a string.
-    marked = rf"""regexp_replace('[' || #0 || ',0]', '((?:{_STRING}|[^"\d-])*)({_NUMBER})', '\1"\\u0001\2"', 'g')"""
+    next_number = rf'((?:{_STRING}|[^"\d-])*)({_NUMBER})'
+    marked = rf"""regexp_replace('[' || #0 || ',0]', '{next_number}', '\1"\\u0001\2"', 'g')"""
     return fill(
-        f"CASE WHEN {_is_valid('#0')} THEN json_extract({marked}, '$[0]') WHEN #0 IS NOT NULL THEN {_MALFORMED} END",
+        f"CASE WHEN {_is_valid('#0')} THEN json_extract({marked}, '$[0]')"
+        f" WHEN #0 IS NOT NULL THEN {_MALFORMED} END",
         text,
     )
 
@@ -43,7 +46,8 @@ def path(translation: Translation, value: Value) -> str:
     if not translation.is_constant(value):
         unknown = refuse("a JSON path with strict or a wildcard")
         return fill(
-            f"CASE WHEN NOT #0 ~ '{_PATH}' THEN {unknown} ELSE regexp_extract(#0, '{_PATH}', 1) END", value
+            f"CASE WHEN NOT #0 SIMILAR TO '{_PATH}' THEN {unknown} ELSE regexp_extract(#0, '{_PATH}', 1) END",
+            value,
         )
     known = str(translation.constant(value, "a JSON path"))
     if match := re.fullmatch(_PATH, known):
@@ -55,7 +59,10 @@ def path(translation: Translation, value: Value) -> str:
 
 def scalar(node: str) -> str:
     """The text of a string, number or boolean; NULL for anything else."""
-    template = "CASE WHEN json_type(#0) IN ('VARCHAR', 'BOOLEAN') THEN ltrim(json_extract_string(#0, '$'), chr(1)) END"
+    template = (
+        "CASE WHEN json_type(#0) IN ('VARCHAR', 'BOOLEAN')"
+        " THEN ltrim(json_extract_string(#0, '$'), chr(1)) END"
+    )
     return fill(template, node)
 
 
@@ -83,6 +90,8 @@ def escaped(text: str) -> str:
 
 def encoded(value: Value) -> str:
     """A value as FOR JSON writes it."""
+    if value.is_json:
+        return value.sql
     match value.type.family:
         case "bit" | "integer":
             return f"({value.sql}::VARCHAR)"
@@ -115,10 +124,28 @@ def _json_value(translation: Translation, text: Value, where: Value) -> Value:
 @FUNCTIONS.define("JSON_QUERY", "@text text?")
 def _json_query(translation: Translation, text: Value, where: Value = ROOT) -> Value:
     if where.literal == "$":
-        return computed(
-            types.TEXT, f"CASE WHEN NOT ({_is_valid('#0')}) THEN {_MALFORMED} ELSE trim(#0) END", text
-        )
-    return Value(fragment(f"json_extract({document(text)}, {path(translation, where)})", text), types.TEXT)
+        found = fill(f"CASE WHEN NOT ({_is_valid('#0')}) THEN {_MALFORMED} ELSE trim(#0) END", text)
+    else:
+        found = fragment(f"json_extract({document(text)}, {path(translation, where)})", text)
+    return Value(found, types.TEXT, is_json=True)
+
+
+@FUNCTIONS.define("JSON_OBJECT", "any*")
+def _json_object(*parts: Value) -> Value:
+    pairs = (
+        f"{encoded(convert(key, types.TEXT))} || ':' || coalesce({encoded(value)}, 'null')"
+        for key, value in zip(parts[::2], parts[1::2], strict=False)
+    )
+    return Value(f"('{{' || concat_ws(',', {', '.join(['NULL', *pairs])}) || '}}')", types.TEXT, is_json=True)
+
+
+@FUNCTIONS.define("JSON_ARRAY", "any*")
+def _json_array(*items: Value) -> Value:
+    return Value(
+        f"('[' || concat_ws(',', {', '.join(['NULL', *map(encoded, items)])}) || ']')",
+        types.TEXT,
+        is_json=True,
+    )
 
 
 @FUNCTIONS.define("JSON_PATH_EXISTS", "@text text")

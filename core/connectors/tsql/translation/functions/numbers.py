@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from rerail.core.connectors.database import UnsupportedSqlError
 from rerail.core.connectors.tsql import types
-from rerail.core.connectors.tsql.translation.conversion import convert, unified
+from rerail.core.connectors.tsql.translation.conversion import EXACT_FLOAT, convert, unified
 from rerail.core.connectors.tsql.translation.functions.table import Functions
 from rerail.core.connectors.tsql.translation.operators import compare
 from rerail.core.connectors.tsql.translation.scope import Translation
@@ -94,12 +94,11 @@ def _round(translation: Translation, number: Value, digits: Value, cut: Value = 
     if places is None:
         return computed(number.type, "NULL")
     if number.type == FLOAT:
-        if function == "round" and 0 <= places <= 15:  # by the exact binary value: 2.675 is a little less
-            return (
-                computed(FLOAT, f"printf('%.{places}f', nextafter(#0, #0 * 2))", number)
-                if places
-                else computed(FLOAT, "round(#0)", number)
+        if function == "round" and 0 < places <= 15:
+            rounded = (
+                f"CASE WHEN abs(#0) < 1e15 THEN round({EXACT_FLOAT}, {places})::VARCHAR::DOUBLE ELSE #0 END"
             )
+            return computed(FLOAT, rounded, number)
         return computed(FLOAT, f"{function}(#0, {places})", number)
     return computed(number.type, f"{function}(#0::DECIMAL(38,{number.type.scale}), {places})", number)
 
@@ -123,7 +122,7 @@ def _checksum(*values: Value) -> Value:
 @FUNCTIONS.define("ISNUMERIC", "any")
 def _isnumeric(value: Value) -> Value:
     if value.type.is_text:
-        return computed(INT, f"coalesce(trim(#0) <> '' AND #0 ~ '{_NUMERIC}', false)", value)
+        return computed(INT, f"coalesce(trim(#0) <> '' AND #0 SIMILAR TO '{_NUMERIC}', false)", value)
     return computed(INT, "#0 IS NOT NULL" if value.type.is_number or value.type == types.BIT else "0", value)
 
 

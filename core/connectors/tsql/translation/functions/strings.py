@@ -28,8 +28,6 @@ _ZERO, _TEN = integer(0), integer(10)
 _OPENING = string("[")
 _BAD_LENGTH = fail(537, "Invalid length parameter passed to the LEFT or SUBSTRING function.")
 _LONGEST = 100_000_000
-_WIDTHS = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8, "float": 8, "real": 4, "money": 8}
-_WIDTHS |= {"datetime": 8, "smalldatetime": 4, "date": 3, "uniqueidentifier": 16}
 
 # The characters 128 to 159 of Windows-1252, where it differs from Unicode.
 _HIGH = quote("".join(bytes([code]).decode("cp1252", "ignore") or chr(code) for code in range(128, 160)))
@@ -47,7 +45,8 @@ FUNCTIONS.template(
     "CHAR",
     "int",
     Type("char", 1),
-    f"CASE WHEN #0 BETWEEN 128 AND 159 THEN {_HIGH}[#0 - 127] WHEN #0 BETWEEN 0 AND 255 THEN chr(#0::INT) END",
+    f"CASE WHEN #0 BETWEEN 128 AND 159 THEN {_HIGH}[#0 - 127] WHEN #0 BETWEEN 0"
+    " AND 255 THEN chr(#0::INT) END",
 )
 FUNCTIONS.template("NCHAR", "int", Type("nchar", 1), "CASE WHEN #0 BETWEEN 0 AND 65535 THEN chr(#0::INT) END")
 FUNCTIONS.template("SPACE", "int", types.VARCHAR, "CASE WHEN #0 >= 0 THEN repeat(' ', least(#0, 8000)) END")
@@ -211,8 +210,9 @@ def _parsename(text: Value, index: Value) -> Value:
 @FUNCTIONS.define("STR", "float int? int?")
 def _str(number: Value, length: Value = _TEN, decimals: Value = _ZERO) -> Value:
     room = "greatest(least(#2, 16, #1 - length(printf('%.0f', trunc(#0))) - 1), 0)::INT"
-    # Exact halves round away from zero; printf alone would round them to even.
-    text = fill(f"printf('%.' || {room} || 'f', nextafter(#0, #0 * 2))", number, length, decimals)
+    # printf would round an exact half to even, so that is nudged away from zero.
+    nudged = f"CASE WHEN abs(#0 * pow(2, {room} + 1)) % 2 = 1 THEN nextafter(#0, #0 * 2) ELSE #0 END"
+    text = fill(f"printf('%.' || {room} || 'f', {nudged})", number, length, decimals)
     template = "CASE WHEN length(#0) > #1 THEN repeat('*', #1) ELSE lpad(#0, #1::INT, ' ') END"
     return computed(types.VARCHAR, template, text, length)
 
@@ -224,9 +224,9 @@ def _datalength(value: Value) -> Value:
         return computed(INT, f"{units} * 2" if value.type.is_unicode else "length(#0)", value)
     if value.type.family == "binary":
         return computed(INT, "octet_length(#0)", value)
-    if value.type.name not in _WIDTHS and value.type != types.NULL:
+    if value.type.name in ("decimal", "numeric"):  # its bytes depend on the value
         raise UnsupportedSqlError(f"DATALENGTH of a {value.type.name}")
-    return computed(INT, f"CASE WHEN #0 IS NOT NULL THEN {_WIDTHS.get(value.type.name, 0)} END", value)
+    return computed(INT, f"CASE WHEN #0 IS NOT NULL THEN {value.type.width} END", value)
 
 
 @FUNCTIONS.define("HASHBYTES", "@text any")

@@ -10,7 +10,7 @@ from rerail.core.connectors.tsql.syntax.tokens import object_name
 from rerail.core.connectors.tsql.translation.functions.table import Functions
 from rerail.core.connectors.tsql.translation.literals import written_out
 from rerail.core.connectors.tsql.translation.scope import Translation
-from rerail.core.connectors.tsql.translation.system_views import TYPE_IDS, objects, stored_length
+from rerail.core.connectors.tsql.translation.system_views import TYPE_IDS, objects
 from rerail.core.connectors.tsql.translation.values import Value, computed, equality_key, quote, string
 from rerail.core.connectors.tsql.types import INT, SYSNAME, Type
 
@@ -118,7 +118,11 @@ def _col_length(translation: Translation, table: Value, column: Value) -> Value:
     entry = _entry(translation, table)
     if entry and not isinstance(entry, StoredTable):
         raise UnsupportedSqlError("COL_LENGTH of a view")
-    lengths = {each.name.lower(): stored_length(each.type) for each in entry.columns} if entry else {}
+    lengths = (
+        {each.name.lower(): each.type.width for each in entry.columns}
+        if isinstance(entry, StoredTable)
+        else {}
+    )
     return _looked_up(equality_key(column), lengths, types.SMALLINT)
 
 

@@ -39,7 +39,7 @@ _COERCIONS: dict[str, Callable[[Value], Value]] = {
 
 @dataclass(frozen=True, slots=True)
 class Function:
-    """In `signature`, `?` marks an optional argument, `*` any number, and `@` passes the translation first."""
+    """In `signature`, `?` is an optional argument, `*` any number, and `@` adds the translation first."""
 
     signature: str
     build: Callable[..., Value]

@@ -1,0 +1,33 @@
+SELECT * FROM read_csv('secrets.csv') --> error 208
+SELECT * FROM 'secrets.csv' --> error 208
+SELECT getenv('HOME') --> refused GETENV
+SELECT * FROM catalog --> error 208
+SELECT * FROM OPENROWSET(BULK 'a.csv', SINGLE_CLOB) x --> refused OPENROWSET
+BULK INSERT Customer FROM 'a.csv' --> refused BULK INSERT
+COPY INTO Customer FROM 'a.csv' --> refused COPY INTO
+ATTACH 'other.db' --> error 2812
+EXEC xp_cmdshell 'dir' --> refused xp_cmdshell
+SELECT * FROM Other.dbo.Customer --> refused another database
+SELECT * FROM Server.Other.dbo.Customer --> refused linked servers
+USE master --> refused USE
+SELECT CHECKSUM('a') --> refused CHECKSUM
+SELECT HASHBYTES('SHA2_512', 'a') --> refused SHA2_512
+SELECT FORMAT(1.5, 'N', 'de-DE') --> refused de-DE
+SELECT FORMAT(Sold, CAST(Id AS varchar)) FROM Sale --> refused FORMAT
+SELECT CONVERT(varchar, GETDATE(), 131) --> refused 131
+SELECT CAST('<a/>' AS xml) --> refused xml
+SELECT Name FROM Customer FOR XML AUTO --> refused FOR XML
+SELECT Name FROM Customer ORDER BY Name COLLATE Latin1_General_BIN --> refused COLLATE
+SELECT JSON_VALUE('{}', 'strict $.a') --> refused strict
+SELECT * FROM Sale TABLESAMPLE (10 PERCENT) --> refused TABLESAMPLE
+SELECT * FROM Sale FOR SYSTEM_TIME ALL --> refused SYSTEM_TIME
+SELECT * FROM sys.dm_exec_requests --> refused sys.dm_exec_requests
+SELECT create_date FROM sys.tables --> refused create_date
+SELECT dbo.Factorial(Id) FROM Customer --> refused dbo.Factorial
+SET ROWCOUNT 1 --> refused SET ROWCOUNT
+SET ANSI_NULLS OFF --> refused ANSI_NULLS
+SET DATEFORMAT dmy --> refused DATEFORMAT
+CREATE TRIGGER t ON Sale AFTER INSERT AS SELECT 1 --> refused TRIGGER
+CREATE EXTERNAL TABLE t (a int) --> refused EXTERNAL TABLE
+CREATE TABLE t (a varchar(9) COLLATE Latin1_General_CS_AS) --> refused collation
+DECLARE @n int UPDATE Sale SET @n = Quantity --> refused variable in UPDATE

@@ -1,0 +1,79 @@
+"""The cases in cases/*.sql: each is a batch, then a line with `-->` and what SQL Server answers.
+
+The answer is the last result set (`|` between cells, `/` between rows), an error's number, or a word that
+the refusal must name. They are model-written from Microsoft's documentation, and were not run on SQL Server.
+"""
+
+import json
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from rerail.core.connectors.database import SqlError, UnsupportedSqlError
+from rerail.core.connectors.tsql.sandbox import SandboxDatabase
+
+FOLDER = Path(__file__).parent
+CASES = [
+    pytest.param(sql.strip(), answer, id=f"{file.stem}-{' '.join(sql.split())[:70]}")
+    for file in sorted(FOLDER.glob("cases/*.sql"))
+    for sql, answer in re.findall(r"(.*?)--> ?([^\n]*)\n", file.read_text(encoding="utf-8"), re.DOTALL)
+]
+CONFORMANCE = [
+    pytest.param(group["setup"], case, id=case["id"])
+    for group in json.loads((FOLDER / "cases/conformance.json").read_text(encoding="utf-8"))["groups"]
+    for case in group["cases"]
+]
+
+
+def shown(cell):
+    if isinstance(cell, bytes):
+        return "0x" + cell.hex().upper()
+    if isinstance(cell, Decimal):
+        return f"{cell:f}"
+    if isinstance(cell, str) and (not cell or cell != cell.strip()):
+        return f"'{cell}'"
+    return "NULL" if cell is None else str(int(cell) if isinstance(cell, bool) else cell)
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    file = tmp_path_factory.mktemp("tsql") / "shop.duckdb"
+    database = SandboxDatabase(file, [FOLDER / "shop"], now=lambda: datetime(2024, 3, 15, 10, 30, tzinfo=UTC))
+    assert not database.load_problems
+    yield database
+    database.close()
+
+
+@pytest.mark.parametrize(("sql", "answer"), CASES)
+def test_statement(shop, sql, answer):
+    with shop.session() as session:
+        if not re.search(r"\bBEGIN TRAN|COMMIT", sql):  # cases with transactions use only temporary tables
+            session.execute("BEGIN TRAN")
+        try:
+            result = session.execute(sql)
+        except UnsupportedSqlError as error:
+            assert answer.startswith("refused "), error
+            assert answer.removeprefix("refused ").lower() in error.message.lower()
+        except SqlError as error:
+            assert answer == f"error {error.number}", error
+        else:
+            rows = result.result_sets[-1].rows if result.result_sets else []
+            assert " / ".join(" | ".join(map(shown, row)) for row in rows) == answer
+
+
+@pytest.mark.parametrize(("setup", "case"), CONFORMANCE)
+def test_conformance(tmp_path, setup, case):
+    database = SandboxDatabase(tmp_path / "new.duckdb")
+    with database.session() as session:
+        for batch in setup:
+            session.execute(batch)
+        if case.get("error"):
+            with pytest.raises(SqlError, match="truncated"):
+                session.execute(case["sql"])
+        else:
+            rows = session.execute(case["sql"]).result_sets[-1].rows
+            assert [shown(row[0]) for row in rows] == list(map(shown, case["firstColumn"]))
+    database.close()
