@@ -34,6 +34,8 @@ def complete(request: RunRequest, programs: Programs, earlier: RunTree | None) -
                 f"Add --dry-run, or start {program.name} with parameters of your own."
             )
         parameters = {**_inherited(program.pipeline, earlier, parameters), **parameters}
+    if earlier and request.dry_run:  # An edit to what reads an output changes that output's stand-in.
+        request = request.model_copy(update={"everything": True, "start_at": None})
     if request.start_at is not None:
         names = [name for each in (program, *programs.below(program.body.walk())) for name in each.steps]
         if request.start_at.lower() not in map(str.lower, names):

@@ -43,7 +43,9 @@ def _stand_in(step: Step, run: Run, context: Context, turn: int) -> Any:
 
 
 def _stays_inside(step: Step, run: Run, context: Context) -> bool:
-    """What a dry run still executes: a child that is here, and a call that cancels the dry run itself."""
+    """What a dry run still executes: a child that is here, a Lookup of mocked rows, and its own cancel."""
+    if step.type == "Lookup":
+        return "mockedRows" in context.input
     if step.starts_child:
         name = run.session.workshop.programs.definitions.pipeline_name(_child(context))
         return bool(name) and sum(each.program.name == name for each in run.lineage()) < _DRY_RUN_RECURSION

@@ -1,5 +1,6 @@
 """Follows values through a pipeline: into variables, items, datasets and children, and back from those."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -10,10 +11,10 @@ from rerail.core.definitions.catalog import Definitions
 from rerail.core.definitions.graph import Graph, is_met
 from rerail.core.definitions.models import Activity, Dataset, Parameter, Pipeline
 from rerail.core.definitions.references import references_in
-from rerail.core.expressions import expression_text, expressions_in
+from rerail.core.expressions import expression_text, expressions_in, member
 from rerail.core.stand_ins import outputs
 from rerail.core.stand_ins.conditions import difference, keeping, worth
-from rerail.core.stand_ins.scalars import is_bad_news
+from rerail.core.stand_ins.scalars import PLAIN_KINDS, is_bad_news
 from rerail.core.stand_ins.shapes import (
     AVOIDS_FAILURE,
     ELEMENT,
@@ -180,7 +181,7 @@ class PipelineFlow:
         steps = _when_all_goes_well(activities)
         children = filter(None, map(self._child, steps))
         steps += [inner for child in children for inner in _when_all_goes_well(child.activities)]
-        return any(step.type == "Fail" or "/cancel" in str(step.settings.get("url")) for step in steps)
+        return any(map(_is_a_stop, steps))
 
     def _child(self, activity: Activity) -> Pipeline | None:
         definitions = self._flow.definitions
@@ -242,7 +243,7 @@ class PipelineFlow:
             for key in path[:-1]:
                 holder = holder[key]
             if path[-1] == "value" and (hint := _TYPES.get(str(holder.get("type")).lower())):
-                shape.hints.append(hint)
+                shape.hints += [hint, *(form for form, kind in PLAIN_KINDS.items() if kind == hint)]
 
 
 def _declare(shape: Shape, parameter: Parameter, value: Any) -> None:
@@ -267,6 +268,13 @@ def _resource_source(parameters: Shape, outer: Sources, function: str, name: str
 
 def _work(activities: Sequence[Activity]) -> int:
     return sum(inner.type not in {"Wait", "Fail"} for each in activities for inner in each.walk())
+
+
+def _is_a_stop(activity: Activity) -> bool:
+    """A Fail, or one of the two things that people wrote before there was one."""
+    query = member(activity.settings.get("source"), "sqlReaderQuery")
+    raises = re.match(r"(?i)\s*(@concat\(\s*')?(raiserror|throw)\b", expression_text(query) or str(query))
+    return activity.type == "Fail" or bool(raises) or "/cancel" in str(activity.settings.get("url"))
 
 
 def _when_all_goes_well(activities: Sequence[Activity]) -> list[Activity]:

@@ -5,8 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from rerail.core.expressions import ExpressionError, to_text
-from rerail.core.expressions.functions import find_function
-from rerail.core.stand_ins.shapes import UNKNOWN, Demand
+from rerail.core.stand_ins.shapes import UNKNOWN, Demand, function_named
 
 # Text of each form, with `#` for the row's last digit, and a function that takes only text of that form.
 FORMS: dict[str, tuple[str, str | None]] = {
@@ -24,6 +23,8 @@ FORMS: dict[str, tuple[str, str | None]] = {
     "xpath": ("/*", None),
     "guid": ("00000000-0000-0000-0000-00000000000#", None),
 }
+PLAIN_KINDS = {"numeral": "integer", "truth": "boolean"}
+"""The forms that need not be text."""
 _CONVERTERS = {"text": "string", "integer": "int", "float": "float", "boolean": "bool"}
 _LONGEST = 10_000
 _BAD_NEWS = ("fail", "error", "cancel", "abort", "timeout", "timedout")
@@ -77,7 +78,7 @@ def _suggestions(demand: Demand, plain: Any) -> Iterator[Any]:
 
 def _as_kind(value: Any, kind: str) -> Any:
     with suppress(ExpressionError):
-        return None if value is None else find_function(_CONVERTERS[kind]).load()(value)
+        return None if value is None else function_named(_CONVERTERS[kind])(value)
     return UNKNOWN
 
 
@@ -87,7 +88,7 @@ def _is_usable(value: Any, demand: Demand) -> bool:
     try:
         for need in demand.needs:
             if check := FORMS.get(need, ("", None))[1]:
-                find_function(check).load()(value if need == "truth" else to_text(value))
+                function_named(check)(value if need == "truth" else to_text(value))
     except ExpressionError:
         return False
     return True

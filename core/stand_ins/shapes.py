@@ -1,7 +1,8 @@
 """What is asked of a value that nobody has yet."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from rerail.core.expressions import ExpressionError, member, to_text
@@ -27,6 +28,11 @@ Gains = tuple[float, float]
 """For odd rows and for even ones, so that a list can take both branches of a condition."""
 
 
+@cache
+def function_named(name: str) -> Callable[..., Any]:
+    return find_function(name).load()
+
+
 class Wish(NamedTuple):
     """What is gained if `function(value, operand)` is true, or with the two the other way round."""
 
@@ -38,7 +44,7 @@ class Wish(NamedTuple):
     def holds(self, value: Any) -> bool:
         with suppress(ExpressionError):
             pair = self._comparable(value), self.operand
-            return bool(find_function(self.function).load()(*(pair[::-1] if self.is_reversed else pair)))
+            return bool(function_named(self.function)(*(pair[::-1] if self.is_reversed else pair)))
         return False
 
     def _comparable(self, value: Any) -> Any:

@@ -44,7 +44,7 @@ def targets_of(activity_type: str, input: Any) -> list[Target]:
             for label, datasets, side in ends
             for target in _end(label, next(iter(_list(input, datasets)), {}), _object(input, side))
         ]
-    elif dataset := _object(input, "dataset"):
+    elif (dataset := _object(input, "dataset")) or activity_type == "Lookup":
         label = {"Lookup": "from", "Delete": "delete"}.get(activity_type, "of")
         found = list(_end(label, dataset, _object(input, "source") or input))
     else:

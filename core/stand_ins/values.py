@@ -21,7 +21,6 @@ _MOST_CASES = 4
 _MOST_ROWS = 100
 _MOST_VALUES = 5000
 _MOST_DEPTH = 30
-_PLAIN_KINDS = {"numeral": "integer", "truth": "boolean"}
 
 
 class Builder:
@@ -131,10 +130,10 @@ def kind_of(demand: Demand) -> str | None:
         *(shape.kind for shape in demand.sources),
         "object" if demand.keys("field") else None,
         "list" if demand.keys("element") or demand.keys("index") else None,
-        *(need for shape in demand.intact for need in shape.needs if need not in _PLAIN_KINDS),
+        *(need for shape in demand.intact for need in shape.needs if need not in scalars.PLAIN_KINDS),
         *(hint for shape in demand.intact for hint in shape.hints),
         "text" if demand.parts(PARSED, LENGTH) or demand.keys("pieces") else None,
-        form and _PLAIN_KINDS.get(form, "text"),
+        form and scalars.PLAIN_KINDS.get(form, "text"),
         *(KINDS.get(type(operand)) for operand in operands),
     ]
     return next(("text" if kind in scalars.FORMS else kind for kind in evidence if kind), None)
