@@ -72,7 +72,9 @@ def add_mock(config_file: Path, pipeline: str, activity: str, output: Any) -> Pa
     mock = {"pipeline": pipeline, "activity": activity}
     try:
         text = config_file.read_bytes().decode() if config_file.exists() else ""
-        holder = config_file if fits_inline(output) else _free_file(config_file.parent, pipeline, activity)
+        holder = (
+            config_file if fits_inline(output) else free_mock_file(config_file.parent, pipeline, activity)
+        )
         mock |= {"output": output} if holder is config_file else {"output_file": f"mocks/{holder.name}"}
         edited = _with_mock_first(text, mock)
         holder.parent.mkdir(parents=True, exist_ok=True)
@@ -136,7 +138,7 @@ def _block(mock: dict[str, Any]) -> str:
     return to_toml({"mock": [mock]})
 
 
-def _free_file(folder: Path, pipeline: str, activity: str) -> Path:
+def free_mock_file(folder: Path, pipeline: str, activity: str) -> Path:
     stem = f"{file_stem(pipeline)}.{file_stem(activity)}"
     files = (folder / "mocks" / f"{stem}{f'.{number}' * (number > 1)}.json" for number in count(1))
     return next(file for file in files if not (file.exists() or file.is_symlink()))

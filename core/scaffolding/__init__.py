@@ -1,0 +1,1 @@
+"""`rerail init`: a first rerail.toml and first fixtures, so that a plain run gets as far as it can."""

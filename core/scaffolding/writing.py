@@ -1,0 +1,162 @@
+"""Writes the scaffold: only new files, and only inside the factory's root."""
+
+import json
+import os
+import re
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rerail.core.activities.mocks import toml_key
+from rerail.core.config_editing import fits_inline, fits_toml, free_mock_file, to_toml
+from rerail.core.connectors.bindings import Bindings
+from rerail.core.connectors.targets import target_of
+from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.models import Located
+from rerail.core.engine.secrets import Secrets
+from rerail.core.errors import UsageError
+from rerail.core.factory import Factory
+from rerail.core.scaffolding.needs import NeededMock, Needs
+from rerail.core.scaffolding.skeletons import Skeletons
+
+_HEADER = """\
+# Written by `rerail init`, and yours to edit. The first mock that matches an activity answers for it.
+# The outputs here are made up to suit the expressions that read them. Paste real ones from Azure's monitor.
+"""
+_NO_MOCKS = """
+# Nothing needs a mock yet. One looks like this:
+# [[mock]]
+# activity = "Load *"
+# output = { rows = 10 }
+"""
+_TEMPLATE = """
+# These parameters of the ARM template have no value, so their names stand in. Give each its real one.
+[template]
+"""
+_NOT_PORTABLE = r'(?i)[\0-\x1f<>:"|?*\\\ud800-\udfff]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)'
+_LONGEST_NAME = 200
+
+
+@dataclass
+class Scaffold:
+    """What `init` did. Paths are from the factory's root."""
+
+    written: list[str] = field(default_factory=list)
+    left: dict[str, str] = field(default_factory=dict)
+    """What it did not write or look at, each with the reason."""
+    mocks: int = 0
+
+
+def scaffold(factory: Factory) -> Scaffold:
+    with TemporaryDirectory() as state, closing(Bindings(Path(state), Path(state, "none"))) as scratch:
+        skeletons = Skeletons(scratch)
+        needs = Needs(factory.definitions, factory.services(), skeletons)
+    writer = _Writer(factory.root, needs.secrets)
+    writer.done.left |= needs.secrets.scrub(needs.left)
+    _write_config(writer, factory, needs.mocks)
+    seeded = _seeded_services(factory)
+    fixtures = [
+        (name, factory.services().fixture(name), path, content) for name, path, content in skeletons.files()
+    ]
+    owned = {folder for name, folder, *_ in fixtures if folder.exists() or name.lower() in seeded}
+    for _, folder, path, content in fixtures:
+        if folder in owned:  # Skeletons could clash with the tables that are there.
+            writer.leave(folder, "this service has fixtures already")
+        else:
+            writer.create(folder, path, content)
+    return writer.done
+
+
+class _Writer:
+    def __init__(self, root: Path, secrets: Secrets) -> None:
+        self._root, self._secrets = root, secrets
+        self.done = Scaffold()
+
+    def create(self, folder: Path, path: str, content: bytes) -> bool:
+        file = folder / path
+        names = [folder.name, *path.split("/")] if folder != self._root else path.split("/")
+        if any(
+            not name or len(name.encode(errors="replace")) > _LONGEST_NAME or re.search(_NOT_PORTABLE, name)
+            for name in names
+        ):
+            return self.leave(file, "not every system allows this name")
+        if self.holds_a_secret(path) or self.holds_a_secret(content.decode(errors="replace")):
+            return self.leave(file, "it would hold a secret")
+        if not self.is_free(file):
+            return False
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("xb") as stream:
+                stream.write(content)
+        except (FileExistsError, NotADirectoryError):
+            return self.leave(file, "another file is in its way")
+        except OSError as error:
+            raise UsageError(f"{self._shown(file)} cannot be written: {error.strerror}.") from None
+        self.done.written.append(self._shown(file))
+        return True
+
+    def is_free(self, file: Path) -> bool:
+        if os.path.lexists(file):
+            return self.leave(file, "it exists already")
+        if not Path(os.path.realpath(file)).is_relative_to(self._root.resolve()):
+            return self.leave(file, "it is outside the factory's folder")
+        return True
+
+    def leave(self, path: Path, reason: str) -> bool:
+        self.done.left[self._shown(path)] = reason
+        return False
+
+    def holds_a_secret(self, text: str) -> bool:
+        return bool(self._secrets.scrub(text) != text)
+
+    def _shown(self, path: Path) -> str:
+        shown = path.relative_to(self._root) if path.is_relative_to(self._root) else path
+        return str(self._secrets.scrub(shown.as_posix()))
+
+
+def _write_config(writer: _Writer, factory: Factory, mocks: list[NeededMock]) -> None:
+    file = factory.config_file
+    if writer.is_free(file):
+        blocks = [block for mock in mocks if (block := _mock_block(writer, file.parent, mock))]
+        text = _HEADER + _template_block(factory.definitions) + ("".join(blocks) or _NO_MOCKS)
+        writer.done.mocks = len(blocks) * writer.create(file.parent, file.name, text.encode())
+
+
+def _mock_block(writer: _Writer, folder: Path, mock: NeededMock) -> str | None:
+    table: dict[str, Any] = {"pipeline": mock.pipeline, "activity": mock.activity}
+    if not fits_toml(table) or writer.holds_a_secret(to_toml(table)):
+        return None
+    if len(mock.outputs) > 1 and fits_toml(mock.outputs):
+        table["outputs"] = mock.outputs
+    elif fits_inline(last := mock.outputs[-1]):  # It is the last that ends a loop.
+        table["output"] = last
+    else:
+        table["output_file"] = path = f"mocks/{free_mock_file(folder, mock.pipeline, mock.activity).name}"
+        if not writer.create(folder, path, json.dumps(last, indent=2).encode() + b"\n"):
+            return None
+    return f"\n# {_comment(mock.reason)}\n{to_toml({'mock': [table]})}"
+
+
+def _template_block(definitions: Definitions) -> str:
+    """The lines are comments, since a made-up value would pass for a real one and silence `check`."""
+    owners: list[Located] = [*definitions.datasets.values()]
+    owners += [each for pipeline in definitions.pipelines.values() for each in (pipeline, *pipeline.walk())]
+    names = dict.fromkeys(name for owner in owners for name in definitions.placeholders(owner))
+    lines = [f'# {_comment(toml_key(name))} = ""\n' for name in names if not name.endswith("()")]
+    return _TEMPLATE + "".join(lines) if lines else ""
+
+
+def _seeded_services(factory: Factory) -> set[str]:
+    """The services, in lower case, whose account or database has fixtures under any name."""
+    targets = {
+        name: target_of({"referenceName": name, "type": each.type, "typeProperties": each.settings})
+        for name, each in factory.definitions.linked_services.items()
+    }
+    seeded = {target for name, target in targets.items() if factory.services().fixture(name).exists()}
+    return {name.lower() for name, target in targets.items() if target in seeded}
+
+
+def _comment(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,44 @@
+"""`init`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from typer import style
+
+from rerail.core.factory import Factory
+from rerail.tui import words
+from rerail.tui.cli import printing
+from rerail.tui.cli.options import HERE, AsJson, ConfigFile, FactoryPath, StateFolder
+
+if TYPE_CHECKING:
+    from rerail.core.scaffolding.writing import Scaffold
+
+
+def init(
+    path: FactoryPath = HERE, config: ConfigFile = None, state: StateFolder = None, as_json: AsJson = False
+) -> None:
+    """Write a first rerail.toml and fixtures. Nothing is overwritten."""
+    from rerail.core.scaffolding.writing import scaffold  # `rerail --help` loads this module too.
+
+    with Factory(path, config=config, state=state) as factory:
+        done = scaffold(factory)
+        if as_json:
+            printing.print_json(asdict(done))
+        else:
+            printing.print_lines(_report(done, factory))
+
+
+def _report(done: "Scaffold", factory: Factory) -> Iterator[str]:
+    for path in done.written:
+        yield f"{style('wrote', fg='green')}  {words.one_line(path)}"
+    for path, reason in done.left.items():
+        yield f"{style('left', fg='yellow')}   {words.one_line(path)}: {words.one_line(reason)}"
+    if not done.written:
+        yield "Nothing was written."
+        return
+    files, mocks = words.count(len(done.written), "file"), words.count(done.mocks, "mock")
+    yield f"\nWrote {files} with {mocks} in {words.one_line(str(factory.root))}. The values are made up."
+    if (factory.state / "sandbox").exists():
+        yield "The sandbox is in use already. `rerail reset` starts it again from the fixtures."
+    yield "Next: `rerail run PIPELINE`, or `rerail` for the app."
