@@ -15,7 +15,7 @@ from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.formats.base import MAX_RECORD, Reading, column_names, text_batch
 from rerail.core.connectors.formats.dialect import Dialect
 
-BLOCK = 2**21
+BLOCK = 2**20
 FIRST_BLOCK = 2**16  # a Lookup often wants only the first row
 _LAST_ROW = "\x00end of block"
 

@@ -42,9 +42,14 @@ class Parquet:
                     f"The column name '{name}' is invalid. Column name cannot be empty or contain these "
                     "characters: [ ,;{}()\\n\\t=]. Rename it in the mapping.",
                 )
-        with parquet.ParquetWriter(stream, first.schema, compression=self.codec) as writer:
-            for group in _row_groups(chain([first], chunks)):
-                writer.write_table(pa.Table.from_batches(group))
+        # Each write to a Python stream waits for the interpreter, which the reader may be holding.
+        buffered = pa.BufferedOutputStream(pa.PythonFile(stream, "w"), 2**20)
+        try:
+            with parquet.ParquetWriter(buffered, first.schema, compression=self.codec) as writer:
+                for group in _row_groups(chain([first], chunks)):
+                    writer.write_table(pa.Table.from_batches(group))
+        finally:
+            buffered.detach()
 
 
 def _readable(schema: pa.Schema, file: str) -> pa.Schema:
