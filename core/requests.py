@@ -26,8 +26,8 @@ def complete(request: RunRequest, programs: Programs, earlier: RunTree | None) -
     program = programs.get(earlier.pipeline if earlier else request.pipeline)
     parameters = _converted(program.pipeline, request.parameters)
     if earlier:
-        if earlier.is_running:
-            raise UsageError(f"Run {earlier.run_id[:8]} is still going. Wait for it, or cancel it first.")
+        if going := earlier.log.history.going_under(earlier.summary, recursive=True):
+            raise UsageError(f"Run {going[0].run_id[:8]} is still going. Wait for it, or cancel it first.")
         if earlier.started.dry_run and earlier.summary.parent_run_id and not request.dry_run:
             raise UsageError(
                 f"Run {earlier.run_id[:8]} is a child in a dry run, so its parameters may be made up. "

@@ -39,6 +39,8 @@ async def made_up(
 def _stand_in(step: Step, run: Run, context: Context, turn: int) -> Any:
     if context.is_dry_run:
         return run.session.stand_ins.output(run.program.pipeline, step.activity, context.input, turn)
+    if step.handler and step.handler.stand_in:
+        return step.handler.stand_in(context)
     return empty_output(step.type, context.input)
 
 

@@ -96,6 +96,8 @@ def hide_credentials(value: Any, found: list[str], *, most_items: int | None = N
             for key, inner in part.items()
             if (is_secure and key in {"value", "defaultValue"}) or _names_a_credential(key)
         }
+        if isinstance(headers := part.get("authHeaders"), dict):
+            masks["authHeaders"] = {name: mask(value) for name, value in headers.items()}
         hidden = {key: inner for key, inner in masks.items() if inner is not part[key]}
         return _rebuild({**part, **hidden} if hidden else part, visit)
 

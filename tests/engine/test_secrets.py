@@ -124,6 +124,7 @@ CREDENTIALS = [
     {"headers": {"x-api-key": SECRET}},
     {"body": f"grant_type=client_credentials&client_secret={SECRET}"},
     {"body": json.dumps({"password": SECRET})},
+    {"authHeaders": {"X-Custom": SECRET}},
     {"encryptedCredential": SECRET},
     {"servicePrincipalKey": SECRET},
 ]
