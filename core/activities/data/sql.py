@@ -78,7 +78,7 @@ class Query:
 
     @classmethod
     def of(cls, source: Settings) -> "Query":
-        text = source.text("sqlReaderQuery") or source.text("query")
+        text = source.text("sqlReaderQuery") or source.text("query") or source.text("oracleReaderQuery")
         return cls(
             text.replace("?AdfDynamicRangePartitionCondition", "1=1").replace(
                 "?DfDynamicRangePartitionCondition", "1=1"

@@ -22,7 +22,7 @@ SINK_TUNING = (
 )
 _SINK = (
     "preCopyScript tableOption writeBehavior upsertSettings sqlWriterUseTableLock sqlWriterTableType "
-    "sqlWriterStoredProcedureName storedProcedureTableTypeParameterName storedProcedureParameters"
+    "sqlWriterStoredProcedureName storedProcedureTableTypeParameterName storedProcedureParameters writeMethod"
 )
 
 
@@ -36,6 +36,7 @@ class SqlSink:
         self._procedure = sql.object_name(settings.text("sqlWriterStoredProcedureName"))
         self._creates = settings.choice("tableOption", "none", "autoCreate") == "autoCreate"
         self._upserts = settings.choice("writeBehavior", "insert", "upsert", "storedProcedure") == "upsert"
+        self._upserts |= settings.choice("writeMethod", "BulkInsert", "CopyCommand", "Upsert") == "Upsert"
         if self._procedure and (self._creates or tally.skips_bad_rows):
             raise DataError(
                 "InvalidParameter", "A sink procedure works without autoCreate and skipping of rows."
