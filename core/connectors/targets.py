@@ -28,8 +28,10 @@ LEGACY_FILES = {
     "AzureDataLakeStoreFile": "AzureDataLakeStore",
     "FileShare": "FileServer",
     "AmazonS3Object": "AmazonS3",
+    "HttpFile": "HttpServer",
 }
 """Dataset types from before formats became types of their own, and the store that each implies."""
+_IMPLIED = {**LEGACY_FILES, "RestResource": "RestService"}
 _FILES = {"Avro", "Binary", "DelimitedText", "Excel", "Json", "Orc", "Parquet", "Xml", *LEGACY_FILES}
 
 _CREDENTIAL = "(?i)password|pwd|secret|token|key|user|login"
@@ -51,7 +53,7 @@ def service_of(holder: Mapping[str, Any]) -> Service:
     properties = _as_mapping(holder.get("typeProperties", holder))
     if not service.get("type"):
         location = str(_as_mapping(properties.get("location")).get("type") or "")
-        service["type"] = location.removesuffix("Location") or LEGACY_FILES.get(holder.get("type", ""), "")
+        service["type"] = location.removesuffix("Location") or _IMPLIED.get(holder.get("type", ""), "")
     if database := properties.get("database"):  # Fabric picks the database outside the connection
         service["typeProperties"] = {**_as_mapping(service.get("typeProperties")), "database": database}
     return service

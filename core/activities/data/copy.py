@@ -7,18 +7,16 @@ from typing import Any
 
 from rerail.core.activities.data.bookkeeping import with_bookkeeping
 from rerail.core.activities.data.datasets import the_dataset
+from rerail.core.activities.data.ends import open_sink, open_source
 from rerail.core.activities.data.failures import SideError, at_side
-from rerail.core.activities.data.file_sink import FileSink
 from rerail.core.activities.data.logs import csv_log
 from rerail.core.activities.data.mapping import Mapper
-from rerail.core.activities.data.sources import open_source
-from rerail.core.activities.data.sql_sink import SqlSink
 from rerail.core.activities.data.tally import Tally
 from rerail.core.activities.data.translator import Translator
 from rerail.core.activities.job import Job
 from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.settings import Settings
-from rerail.core.connectors.targets import LEGACY_FILES, dataset_kind, service_of
+from rerail.core.connectors.targets import LEGACY_FILES, service_of
 from rerail.core.errors import ActivityError
 
 _COPY = (
@@ -52,10 +50,7 @@ def _transfer(tally: Tally, settings: Settings, resources: ExitStack) -> dict[st
         the_dataset(job, "inputs") if job.input.get("inputs") or not settings.given("mockedRows") else target
     )
     parse = _must_parse(origin, target, mocked=settings.given("mockedRows"))
-    if dataset_kind(target) == "database":
-        sink: SqlSink | FileSink = SqlSink(tally, target, settings.section("sink"))
-    else:
-        sink = FileSink(tally, target, settings.section("sink"), parse=parse)
+    sink = open_sink(tally, target, settings.section("sink"), resources, parse=parse)
     logged = _start_log(tally, settings, resources)
     with at_side("Source"):
         source = open_source(tally, origin, settings.section("source"), resources, parse=parse)

@@ -68,7 +68,6 @@ def file_dataset(job: Job, dataset: Mapping[str, Any]) -> FileDataset:
             in_service = Settings(service.get("typeProperties")).text("rootFolder")
             container = join(location.text("rootFolder") or in_service or "Files")
         folder, file = join(container, location.text("folderPath")), location.text("fileName")
-    columns = dataset.get("schema") or ()
     return FileDataset(
         dataset.get("referenceName") or "",
         dataset["type"],
@@ -78,8 +77,13 @@ def file_dataset(job: Job, dataset: Mapping[str, Any]) -> FileDataset:
         container,
         folder,
         join(file),
-        tuple(column["name"] for column in columns if isinstance(column, dict) and "name" in column),
+        declared_columns(dataset),
     )
+
+
+def declared_columns(dataset: Mapping[str, Any]) -> tuple[str, ...]:
+    columns = dataset.get("schema") or ()
+    return tuple(column["name"] for column in columns if isinstance(column, dict) and "name" in column)
 
 
 def the_dataset(job: Job, key: str) -> Mapping[str, Any]:

@@ -10,8 +10,9 @@ from rerail.core.activities.data import sql
 from rerail.core.activities.data.bookkeeping import with_bookkeeping
 from rerail.core.activities.data.columns import with_added_columns
 from rerail.core.activities.data.datasets import the_dataset
+from rerail.core.activities.data.ends import open_source
 from rerail.core.activities.data.failures import MAX_OUTPUT, MAX_ROWS, at_side, failing_as
-from rerail.core.activities.data.sources import SOURCE_TUNING, open_source
+from rerail.core.activities.data.sources import SOURCE_TUNING
 from rerail.core.activities.data.tally import Tally
 from rerail.core.activities.job import Job
 from rerail.core.connectors.errors import DataError

@@ -118,7 +118,7 @@ def _children(dataset: FileDataset, store: Settings) -> list[dict[str, str]]:
 
 def _file_columns(job: Job, dataset: Mapping[str, Any]) -> dict[str, Any]:
     # Most uses of this activity parse no file, and so need not wait for Arrow to load.
-    from rerail.core.activities.data.sources import open_source
+    from rerail.core.activities.data.ends import open_source
     from rerail.core.activities.data.tally import Tally
 
     with ExitStack() as resources:

@@ -1,4 +1,4 @@
-"""Where Copy and Lookup get their data. A new kind of source is a subclass and a line in `open_source`."""
+"""Where Copy and Lookup get their data. A new kind of source is a subclass and a line in `ends`."""
 
 import shutil
 import tempfile
@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from rerail.core.activities.data import sql
 from rerail.core.activities.data.dataset_formats import compression_of, format_of
-from rerail.core.activities.data.datasets import file_dataset
+from rerail.core.activities.data.datasets import FileDataset
 from rerail.core.activities.data.selection import STORE_SETTINGS, relative, select
 from rerail.core.activities.data.tally import Tally
 from rerail.core.connectors.errors import DataError, unsupported
@@ -27,7 +27,6 @@ from rerail.core.connectors.formats.json import Json
 from rerail.core.connectors.formats.parquet import Parquet
 from rerail.core.connectors.settings import Settings
 from rerail.core.connectors.storage import Entry, join
-from rerail.core.connectors.targets import dataset_kind
 from rerail.core.connectors.values import check_distinct, plain
 
 SOURCE_TUNING = "type maxConcurrentConnections disableMetricsCollection sourceRetryCount sourceRetryWait"
@@ -74,17 +73,6 @@ class Source(ABC):
 
     def _reading(self, name: str) -> Reading:
         return Reading(name, self._tally.reject_unread, self._tally.job.notice)
-
-
-def open_source(
-    tally: Tally, dataset: Mapping[str, Any], settings: Settings, resources: ExitStack, *, parse: bool = True
-) -> Source:
-    """`parse` is false if the other end takes bytes."""
-    if mocked := tally.job.input.get("mockedRows"):
-        return MockSource(tally, Path(mocked), parse=parse)
-    if dataset_kind(dataset) == "database":
-        return SqlSource(tally, dataset, settings, resources)
-    return FileSource(tally, dataset, settings, parse=parse)
 
 
 class SqlSource(Source):
@@ -134,12 +122,12 @@ class MockSource(Source):
 
 
 class FileSource(Source):
-    def __init__(self, tally: Tally, dataset: Mapping[str, Any], settings: Settings, *, parse: bool) -> None:
+    def __init__(self, tally: Tally, dataset: FileDataset, settings: Settings, *, parse: bool) -> None:
         super().__init__(tally)
         settings.only(SOURCE_TUNING, _FILE_SOURCE)
         options = settings.section("formatSettings").only("type skipLineCount compressionProperties")
         self._store = settings.section("storeSettings").only(STORE_SETTINGS)
-        self._dataset = file_dataset(tally.job, dataset)
+        self._dataset = dataset
         self.format = self._format = format_of(self._dataset, settings, parse=parse)
         self.shape = self._format.shape
         self._compression = compression_of(self._dataset)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rerail.core.activities.data.datasets import FileDataset
+from rerail.core.activities.data.datasets import FileDataset, declared_columns
 from rerail.core.activities.data.http.remote import REQUEST, Remote, combined
 from rerail.core.activities.data.sources import SOURCE_TUNING, FileSource, generated_name
 from rerail.core.activities.data.tally import Tally
@@ -32,8 +32,8 @@ def download(
     with (folder / name).open("w+b") as file:
         remote.fetch(call, _MOST_BYTES, file)
     storage = LocalStorage(folder, writable=False)
-    title = dataset.get("referenceName") or ""
-    local = FileDataset(title, dataset["type"], properties, "HttpServer", storage, "", "", name)
+    title, columns = dataset.get("referenceName") or "", declared_columns(dataset)
+    local = FileDataset(title, dataset["type"], properties, "HttpServer", storage, "", "", name, columns)
     return FileSource(tally, local, _without(settings, f"storeSettings {REQUEST}"), parse=parse)
 
 
