@@ -282,9 +282,13 @@ class Factory:
         """The stand-ins for the linked services."""
         return self._snapshot.sandbox()
 
-    def sql(self, service: str, query: str, max_rows: int | None = None) -> "Result":
-        """Runs T-SQL on the sandbox database of a linked service."""
-        return self.services().query(self._snapshot.service(service), query, max_rows)
+    def sql(self, service: str, query: str, max_rows: int | None = None, target: str = "") -> "Result":
+        """Runs T-SQL on a linked service's sandbox database. `target` picks one, if it has several."""
+        return self.services().query(self._snapshot.service(service), query, max_rows, target)
+
+    def load_problems(self, service: str) -> list[str]:
+        """What could not be loaded from the fixtures into a linked service's database."""
+        return self.services().load_problems(self._snapshot.service(service))
 
     def storage(self, service: str) -> "Storage":
         """The sandbox storage of a linked service."""

@@ -1,5 +1,7 @@
 """The patterns that the example factory ships, run as a new user would."""
 
+import json
+
 import pyarrow.parquet
 import pytest
 from support import executed, rerail, statuses
@@ -74,6 +76,25 @@ def test_the_second_incremental_load_copies_only_new_rows(example):
     files = example.state.glob("sandbox/storage/*/raw/Orders/*.parquet")
     ids = [number for file in files for number in pyarrow.parquet.read_table(file)["OrderId"].to_pylist()]
     assert sorted(ids) == list(range(1001, 1007))
+
+
+def test_the_sandbox_is_queried_and_reset_from_the_command_line(example):
+    def amounts():
+        done = rerail(
+            "sql",
+            "warehouse",
+            "SELECT TOP 1 Amount FROM sales.Orders ORDER BY OrderId",
+            "--json",
+            cwd=example.root,
+        )
+        return json.loads(done.stdout)
+
+    assert "5 rows affected" in rerail("sql", "Warehouse", "DELETE sales.Orders", cwd=example.root).stdout
+    assert amounts() == []
+    rerail("reset", cwd=example.root)
+    assert amounts() == [{"Amount": 42.5}]
+    missing = rerail("sql", "Warehouse", "SELECT * FROM dbo.Nothing", cwd=example.root)
+    assert (missing.returncode, "fixtures" in missing.stderr) == (1, True)
 
 
 def test_nothing_in_a_sandbox_that_was_reset_is_reused(example):

@@ -188,10 +188,7 @@ class Execution(Attempt):
         is_executable = step.is_pure or answers.can_execute(step, self.frame, self)
         self.is_mocked = self.mock is not None or not is_executable
         if step.unset and not (self.is_mocked or session.request.dry_run):
-            names = ", ".join(dict.fromkeys(step.unset))
-            raise UsageError(
-                f"The template's parameters need values under [template] in rerail.toml: {names}."
-            )
+            self._mind_placeholders()
         if session.profile and not (step.is_control or step.starts_child):
             self._guard_real_services(session.profile)
         self.start()
@@ -201,6 +198,14 @@ class Execution(Attempt):
         else:
             answer = answers.made_up(step, self.frame, self, self.mock, is_executable=is_executable)
         return await (scheduling.within(timeout, answer) if timeout else answer)
+
+    def _mind_placeholders(self) -> None:
+        """Templates leave much tuning open, so the sandbox goes on and says so. Nothing else may."""
+        names = ", ".join(dict.fromkeys(self.step.unset))
+        message = f"'{self.name}' uses template parameters that have no value under [template]: {names}."
+        if self.step.is_control or self.session.profile:
+            raise UsageError(message)
+        self.run.notice(0, "template-parameter-unset", message, about=self.name)
 
     def _guard_real_services(self, profile: Profile) -> None:
         has_mocked_rows = self.mock is not None and self.mock.rows_file is not None

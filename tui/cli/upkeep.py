@@ -2,10 +2,9 @@
 
 import re
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from pydantic_core import to_jsonable_python
 from typer import Argument, Option
 
 from rerail.core.connectors.database import SqlError
@@ -24,6 +23,12 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 def sql(
     service: Annotated[str, Argument(help="A linked service's name.")],
     query: Annotated[str, Argument(help="T-SQL, or - to read it from standard input.")],
+    target: Annotated[
+        str,
+        Option(
+            metavar="TEXT", show_default=False, help="Part of a database's name, if the service has several."
+        ),
+    ] = "",
     path: FactoryPath = HERE,
     config: ConfigFile = None,
     state: StateFolder = None,
@@ -33,16 +38,23 @@ def sql(
     with Factory(path, config=config, state=state) as factory:
         try:
             result = factory.sql(
-                service, sys.stdin.read() if query == "-" else query, None if as_json else _ROWS_LISTED
+                service,
+                sys.stdin.read() if query == "-" else query,
+                None if as_json else _ROWS_LISTED,
+                target,
             )
         except SqlError as error:
             typer.echo(words.printable(str(error)), err=True)
             raise typer.Exit(1) from None
+        problems = factory.load_problems(service)
+    printing.print_lines((f"Not loaded: {words.one_line(each, 400)}" for each in problems), err=True)
     printing.print_lines(map(words.printable, result.messages), err=True)
     if as_json:
+        from rerail.core.connectors.values import as_json as json_value
+
         last = result.result_sets[-1:]
         rows = [
-            dict(zip(each.columns, map(_as_json, row), strict=True)) for each in last for row in each.rows
+            dict(zip(each.columns, map(json_value, row), strict=True)) for each in last for row in each.rows
         ]
         return printing.print_json(rows)
     for each in result.result_sets:
@@ -113,7 +125,3 @@ def _microseconds(age: str) -> int:
     if not match:
         raise UsageError(f"'{age}' is not an age. Give a number and one of s, m, h, d or w, such as 30d.")
     return round(float(match[1]) * _SECONDS[match[2] or "d"] * 1e6)
-
-
-def _as_json(value: Any) -> Any:
-    return to_jsonable_python(value)

@@ -1,0 +1,14 @@
+import json
+
+from support import pipeline, set_variable
+
+
+def test_a_control_activity_does_not_run_on_a_template_parameter_with_no_value(make):
+    resource = pipeline("f/P", set_variable("Set", "v", "[parameters('Region')]"), variables={"v": ""})
+    template = {
+        "contentVersion": "1.0.0.0",
+        "parameters": {"Region": {"type": "string"}},
+        "resources": [{**resource, "type": "Microsoft.DataFactory/factories/pipelines"}],
+    }
+    assert "[template]: Region" in make(files={"template.json": json.dumps(template)}).run("P").message
+    assert make(config='template.Region = "north"').run("P").variables == {"v": "north"}
