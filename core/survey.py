@@ -4,11 +4,13 @@ from typing import Literal, NamedTuple
 
 from rerail.core.activities.table import HANDLERS
 from rerail.core.config import Config
-from rerail.core.connectors.real.effects import HTTP_ACTIVITIES
+from rerail.core.connectors.real.effects import HTTP_ACTIVITIES, HTTP_SERVICES
 from rerail.core.connectors.real.profile import choose
 from rerail.core.connectors.targets import kind_of
 from rerail.core.definitions.catalog import Definitions
 from rerail.core.names import Names
+
+_CALLED_BY_HTTP = HTTP_SERVICES | {"AzureFunction", "AzureKeyVault"}
 
 
 class ServiceUse(NamedTuple):
@@ -34,6 +36,8 @@ def survey(definitions: Definitions, config: Config, profile: str | None = None)
     def use(name: str, kind: str) -> ServiceUse:
         if name in bound:
             return ServiceUse(name, kind, "real", bound[name].write)
+        if profile and kind in _CALLED_BY_HTTP:
+            return ServiceUse(name, kind, "real", kind != "AzureKeyVault")
         has_stand_in = kind_of(kind, dataset_types.get(name.lower(), ""))
         return ServiceUse(name, kind, "sandboxed" if has_stand_in else "mocked")
 

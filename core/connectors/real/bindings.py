@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rerail.core.connectors.bindings import Bindings
 from rerail.core.connectors.errors import DataError
-from rerail.core.connectors.real.effects import End, ends_of
+from rerail.core.connectors.real.effects import HTTP_SERVICES, End, ends_of
 from rerail.core.connectors.real.endpoints import Endpoint
-from rerail.core.connectors.targets import Kind, Service, kind_of
+from rerail.core.connectors.targets import Kind, Service, dataset_kind, kind_of, service_of
 from rerail.core.names import Names
 
 if TYPE_CHECKING:
@@ -42,9 +42,28 @@ class RealBindings(Bindings):
 
     def serves(self, activity_type: str, input: Mapping[str, Any]) -> bool:
         ends = [end for end in ends_of(activity_type, input) if not end.is_log]
-        if not any(end.service in self.endpoints for end in ends):
+        others = [end for end in ends if end.type not in HTTP_SERVICES]
+        if len(others) < len(ends) and activity_type not in ("Copy", "Lookup"):
+            return False
+        if len(others) == len(ends) and not any(end.service in self.endpoints for end in ends):
             return super().serves(activity_type, input)
-        return all(end.service in self.endpoints or _has_stand_in(end) for end in ends)
+        return all(end.service in self.endpoints or _has_stand_in(end) for end in others)
+
+    def marked(self, input: dict[str, Any]) -> dict[str, Any]:
+        """The input, with a mark on each dataset that only its binding makes a database's."""
+
+        def mark(dataset: Any) -> Any:
+            if not isinstance(dataset, Mapping) or dataset_kind(dataset):
+                return [*map(mark, dataset)] if isinstance(dataset, list) else dataset
+            service = service_of(dataset)
+            endpoint = self.endpoints.get(str(service.get("referenceName")))
+            if not endpoint or endpoint.kind != "database":
+                return dataset
+            # Where the service's type is not known, the dataset's shows that it is no SQL Server.
+            service = {**service, "type": service["type"] or dataset["type"].removesuffix("Table")}
+            return {**dataset, "linkedService": service, "boundAs": "database"}
+
+        return input | {key: mark(input[key]) for key in ("dataset", "inputs", "outputs") if key in input}
 
     def storage(self, service: Service) -> Storage:
         if (endpoint := self._endpoint(service, "storage")) is None:

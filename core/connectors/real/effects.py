@@ -46,7 +46,7 @@ def ends_of(activity_type: str, input: Mapping[str, Any]) -> list[End]:
     source_writes = activity_type == "Delete" or _source_writes(_get(input, "source"))
     sources = [] if input.get("mockedRows") else [input.get("dataset"), *(input.get("inputs") or ())]
     return [
-        *(_end(dataset, writes=source_writes) for dataset in sources if isinstance(dataset, Mapping)),
+        *(_end(each, writes=source_writes or _posts(each)) for each in sources if isinstance(each, Mapping)),
         *(_end(each, writes=True) for each in input.get("outputs") or () if isinstance(each, Mapping)),
         *_logs(input),
     ]
@@ -70,6 +70,11 @@ def _source_writes(source: Any) -> bool:
         or _is_on(_get(store, "deleteFilesAfterCompletion"))
         or any(changes_by_http(_get(holder, "requestMethod")) for holder in (source, store))
     )
+
+
+def _posts(dataset: Mapping[str, Any]) -> bool:
+    """Older HTTP datasets hold the method themselves."""
+    return changes_by_http(_get(dataset.get("typeProperties"), "requestMethod"))
 
 
 def _logs(input: Mapping[str, Any]) -> Iterator[End]:

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote
 
 from rerail.core.connectors.real.settings import ServiceSettings
@@ -13,13 +13,14 @@ from rerail.core.errors import UsageError
 
 _VARIABLE = r"\$\{([^}]*)\}"
 _URL = r"(?s)(?P<scheme>[\w+]+)://(?:(?P<login>[^/]*)@)?(?P<place>[^?]*)(?:\?(?P<query>.*))?"
-_SECRET_OPTION = r"(?i)pass|pwd|secret|token|key$|sig"
+_DATABASE_URL = r"[\w+]+://[^:/@]+(:[^/@]*)?@(\[[^]]+]|[^:/@?]+)(:\d{1,5})?/[^?]+(\?.*)?"
+_SECRET_OPTION = r"(?i)pass|pwd|secret|token|key$|sig|^code$"
 _AZURE_SECRETS = ("account_key", "sas_token", "connection_string", "client_secret")
 _AZURE_SETTINGS = (*_AZURE_SECRETS, "endpoint", "tenant_id", "client_id")
 
 
 class Scheme(NamedTuple):
-    kind: Kind
+    kind: Kind | Literal["http"]
     modules: str
     """What must be installed, by the names that are imported."""
     packages: str
@@ -27,6 +28,8 @@ class Scheme(NamedTuple):
 
 SCHEMES = {
     "file": Scheme("storage", "", ""),
+    "http": Scheme("http", "", ""),
+    "https": Scheme("http", "", ""),
     "az": Scheme("storage", "adlfs", "adlfs"),
     "postgresql": Scheme("database", "sqlalchemy psycopg", 'sqlalchemy "psycopg[binary]"'),
     "mariadb": Scheme("database", "sqlalchemy pymysql", "sqlalchemy pymysql"),
@@ -47,7 +50,7 @@ class Endpoint(NamedTuple):
         """Raises `UsageError`, whose message never repeats the URL."""
         owner = f"The service '{name}' of the profile"
         values = {key: expand(getattr(written, key), owner) for key in _AZURE_SETTINGS}
-        url = _expand_url(written.url.strip(), owner)
+        url = _expand_url(written.url, owner)
         spelled = url.partition("://")[0].partition("+")[0].lower()
         scheme = _ALIASES.get(spelled, spelled)
         if scheme not in SCHEMES or not re.fullmatch(_URL, url):
@@ -55,11 +58,21 @@ class Endpoint(NamedTuple):
             raise UsageError(f"{owner} needs a url that starts with one of {known}.")
         if scheme != "az" and (stray := [key for key, value in values.items() if value]):
             raise UsageError(f"{owner} has '{stray[0]}', which only an az:// url takes.")
+        if written.headers and SCHEMES[scheme].kind != "http":
+            raise UsageError(f"{owner} has 'headers', which only an http:// or https:// url takes.")
+        if scheme == "az" and not re.fullmatch(r"[a-z0-9]+/?", url.partition("://")[2]):
+            raise UsageError(f"{owner} needs a url that names just the account: az://ACCOUNT.")
+        if SCHEMES[scheme].kind == "database" and not re.fullmatch(_DATABASE_URL, url):
+            raise UsageError(
+                f"{owner} needs a url like {scheme}://USER:${{PASSWORD}}@HOST:PORT/DATABASE. "
+                "A password with special characters belongs in a variable."
+            )
         require(SCHEMES[scheme].modules, SCHEMES[scheme].packages, owner)
-        return cls(name, scheme, written.model_copy(update={**values, "url": url}))
+        headers = expand_all(written.headers, owner)
+        return cls(name, scheme, written.model_copy(update={**values, "url": url, "headers": headers}))
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> Kind | Literal["http"]:
         return SCHEMES[self.scheme].kind
 
     @property
@@ -102,8 +115,14 @@ def expand(text: str, owner: str, *, quoted: bool = False) -> str:
     return re.sub(_VARIABLE, value, text)
 
 
+def expand_all(texts: Mapping[str, str], owner: str) -> dict[str, str]:
+    return {key: expand(text, owner) for key, text in texts.items()}
+
+
 def _expand_url(url: str, owner: str) -> str:
     """In a login or an option, a value may hold characters that would otherwise end that part."""
+    if url.lower().startswith("file://"):
+        return re.sub(_VARIABLE, lambda found: quote(expand(found[0], owner), safe="/:\\"), url)
     if not (parts := re.fullmatch(_URL, url)):
         return expand(url, owner)
     login = f"{expand(parts['login'], owner, quoted=True)}@" if parts["login"] else ""

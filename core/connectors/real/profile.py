@@ -7,9 +7,10 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from rerail.core.connectors.http.network import Binding, Network
 from rerail.core.connectors.real.bindings import RealBindings
 from rerail.core.connectors.real.effects import HTTP_ACTIVITIES, HTTP_SERVICES, changes_by_http, ends_of
-from rerail.core.connectors.real.endpoints import Endpoint
+from rerail.core.connectors.real.endpoints import Endpoint, expand_all
 from rerail.core.connectors.real.settings import ProfileSettings
 from rerail.core.errors import ActivityError, UsageError, did_you_mean
 
@@ -23,8 +24,10 @@ Job = TypeVar("Job", bound=Work)
 
 
 class Executor(Protocol[Job]):
-    def run(self, handler: Callable[[Job], Any], job: Job, services: RealBindings, *, portable: bool) -> Any:
-        """Calls the handler with those services. A `portable` job needs nothing of this machine."""
+    def run(
+        self, handler: Callable[[Job], Any], job: Job, services: RealBindings, shared: list[Endpoint]
+    ) -> Any:
+        """Calls the handler with those services. If some are `shared`, those are all that it needs."""
 
     def close(self) -> None: ...
 
@@ -71,6 +74,8 @@ class ActiveProfile(Generic[Job]):
         self.bindings = RealBindings(endpoints, sandbox, fixtures, projects, services)
         self.identity = blake2b(json.dumps([name, places]).encode(), digest_size=16).digest()
         self.secrets = [text for endpoint in endpoints.values() for text in endpoint.secrets() if text]
+        self.network = _network(name, settings, endpoints)
+        self.secrets += self.network.secrets()
         self._executor = executor
         self._is_run_api = is_run_api
 
@@ -98,10 +103,11 @@ class ActiveProfile(Generic[Job]):
         effect = self.effect(activity_type, job.input)
         if reason := self.read_only_among(effect):
             raise ActivityError("ReadOnlyService", f"The activity {reason}")
-        ends = ends_of(activity_type, job.input)
-        is_bound = bool(ends) and all(end.service in self.bindings.endpoints for end in ends)
-        portable = is_bound and not job.input.get("mockedRows")
-        return self._executor.run(handler, job, self.bindings.writing_to(effect.written), portable=portable)
+        bound = [self.bindings.endpoints.get(end.service) for end in ends_of(activity_type, job.input)]
+        shared = [endpoint for endpoint in bound if endpoint and endpoint.kind != "http"]
+        if len(shared) < len(bound) or job.input.get("mockedRows"):
+            shared = []
+        return self._executor.run(handler, job, self.bindings.writing_to(effect.written), shared)
 
     def close(self) -> None:
         self._executor.close()
@@ -113,5 +119,18 @@ class ActiveProfile(Generic[Job]):
         if not changes_by_http(method) or (activity_type == "WebActivity" and self._is_run_api(method, url)):
             return Effect()
         host = re.sub(r"(?s)^\w+://([^/?#]*@)?|[/?#].*", "", url)
-        service = (settings.get("linkedService") or {}).get("referenceName")
-        return Effect(written=(host or str(service or "an HTTP host"),))
+        service = str((settings.get("linkedService") or {}).get("referenceName") or "")
+        return Effect(
+            written=(service if service in self.network.bindings else host or service or "an HTTP host",)
+        )
+
+
+def _network(name: str, settings: ProfileSettings, endpoints: Mapping[str, Endpoint]) -> Network:
+    owner = f"The profile '{name}'"
+    bindings = {
+        service: Binding(each.settings.url, each.settings.headers, each.settings.write)
+        for service, each in endpoints.items()
+        if each.kind == "http"
+    }
+    tokens, secrets = expand_all(settings.tokens, owner), expand_all(settings.secrets, owner)
+    return Network(name, settings.allow, bindings, tokens, secrets)

@@ -1,0 +1,1 @@
+"""Real databases, through SQLAlchemy and each server's own driver."""

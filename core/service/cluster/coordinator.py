@@ -1,0 +1,125 @@
+"""Hands attempts to a Dask scheduler, and sees each to its end."""
+
+import pickle
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import closing
+from functools import partial
+from threading import Event, Lock
+from typing import Any
+
+from distributed import Client, Future, KilledWorker, Queue
+from distributed.client import ClosedClientError
+
+from rerail.core.activities.job import Job
+from rerail.core.errors import ActivityError
+from rerail.core.service.cluster import remote
+from rerail.core.service.cluster.remote import Order, Outcome
+
+_POLL_SECONDS = 0.2
+_FETCH_SECONDS = 120
+
+
+class Coordinator:
+    """Any number of threads can use it at once. It connects again after losing the scheduler."""
+
+    def __init__(self, address: str, patience: float) -> None:
+        self._address = address
+        self._patience = patience
+        self._client: Client | None = None
+        self._listeners: dict[str, Callable[[dict[str, Any]], object]] = {}
+        self._lock = Lock()
+
+    def run(self, order: Order, job: Job) -> Any:
+        client, key = self._connected(), f"rerail-{uuid.uuid4().hex}"
+        self._listeners[key] = job.progress
+        try:
+            outcome = self._attempt(client, key, order, job.cancelled)
+        except (KilledWorker, TimeoutError):
+            outcome = None
+        except (OSError, CancelledError, ClosedClientError):
+            raise _lost(f"The scheduler at {self._address}") from None
+        except (ImportError, RuntimeError) as error:
+            advice = "The scheduler and its workers need the same Rerail and extras as this machine."
+            raise ActivityError(
+                "ClusterFailed", f"Dask could not run the activity. {advice} {error}"
+            ) from None
+        finally:
+            del self._listeners[key]
+        if outcome is None:
+            raise _lost("The worker")
+        for notice in outcome.notices:
+            job.notice(*notice)
+        if outcome.failure:
+            raise outcome.failure
+        return outcome.output
+
+    def close(self) -> None:
+        with self._lock:
+            if self._client:
+                self._client.close()
+            self._client = None
+
+    def _connected(self) -> Client:
+        asked = time.monotonic()
+        with self._lock:
+            if self._client is None or self._client.status != "running":
+                # Those who queued here during a vain try do not each wait as long again.
+                self._client = self._connect(max(asked + self._patience - time.monotonic(), 0.1))
+            return self._client
+
+    def _connect(self, seconds: float) -> Client:
+        try:
+            client = Client(self._address, timeout=seconds, set_as_default=False, name="rerail")
+            client.subscribe_topic(remote.TOPIC, self._hear)
+        except (OSError, ValueError, RuntimeError) as error:
+            message = f"The scheduler at {self._address} cannot be reached: {error}"
+            raise ActivityError("ClusterUnreachable", message) from None
+        return client
+
+    def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
+        if listener := self._listeners.get(event[1]["key"]):
+            listener(event[1]["counts"])
+
+    def _attempt(
+        self, client: Client, key: str, order: Order, cancelled: Callable[[], bool]
+    ) -> Outcome | None:
+        with closing(Queue(key, client)) as tickets:
+            tickets.put(True)
+            future = client.submit(
+                remote.perform, key, partial(bytes, pickle.dumps(order)), key=key, retries=0
+            )
+            try:
+                return self._follow(tickets, future, cancelled)
+            finally:
+                future.release()
+
+    def _follow(self, tickets: Queue, future: Future[Any], cancelled: Callable[[], bool]) -> Outcome | None:
+        client, key = tickets.client, tickets.name
+        staffed_at, ended = time.monotonic(), Event()
+        future.add_done_callback(lambda _: ended.set())
+        while not ended.wait(_POLL_SECONDS):
+            if cancelled():
+                if remote.take_ticket(key, client):
+                    return Outcome()
+                client.run(remote.stop, key, on_error="ignore")  # Its answer says how far it got.
+            if client.nthreads():
+                staffed_at = time.monotonic()
+            elif not tickets.qsize():
+                return None
+            elif time.monotonic() - staffed_at > self._patience and remote.take_ticket(key, client):
+                message = (
+                    f"The scheduler at {self._address} has no workers. Start one: dask worker {self._address}"
+                )
+                raise ActivityError("NoWorkers", message)
+        outcome: Outcome | None = future.result(_FETCH_SECONDS)
+        return outcome
+
+
+def _lost(what: str) -> ActivityError:
+    message = (
+        f"{what} was lost while the activity was running, so some or all of its work may have been done."
+    )
+    return ActivityError("WorkerLost", message)
