@@ -75,4 +75,71 @@ def format_1(db: Database) -> None:
                   type, node, parent, name, events.status, data
            FROM events JOIN runs ON runs.key = events.run""",
     )
+    _create_firings(db)
     db.execute("PRAGMA user_version = 1")
+
+
+def _create_firings(db: Database) -> None:
+    """The progress of triggers, which `store.firings` explains. Pruning leaves these tables alone."""
+    db.execute("""
+        CREATE TABLE firings (
+            key INTEGER PRIMARY KEY AUTOINCREMENT,
+            id TEXT NOT NULL,
+            name TEXT NOT NULL COLLATE NOCASE,
+            type TEXT NOT NULL,
+            profile TEXT NOT NULL,
+            occasion TEXT NOT NULL,
+            position INTEGER NOT NULL,
+            pipeline TEXT NOT NULL,
+            scheduled INTEGER,
+            fired INTEGER NOT NULL,
+            variables TEXT NOT NULL,
+            group_id TEXT NOT NULL UNIQUE,
+            run_id TEXT,
+            run_key INTEGER NOT NULL DEFAULT 0,
+            status TEXT NOT NULL DEFAULT 'Waiting',
+            message TEXT NOT NULL DEFAULT '',
+            ended INTEGER,
+            due INTEGER NOT NULL DEFAULT 0,
+            retries INTEGER NOT NULL,
+            retry_pause INTEGER NOT NULL,
+            afresh INTEGER NOT NULL DEFAULT 0,
+            suspended INTEGER NOT NULL DEFAULT 0,
+            revision INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (name, profile, occasion, position)
+        )""")
+    db.table("firings").create_index(["id"])
+    db.table("firings").create_index(["revision"])
+    db.execute("CREATE INDEX waiting_firings ON firings (name, due) WHERE status = 'Waiting'")
+    db.execute("CREATE INDEX going_firings ON firings (name) WHERE status = 'InProgress'")
+
+    # Both tests on `run_key` make it harmless to rebuild the list of runs.
+    next_revision = "revision = (SELECT max(revision) + 1 FROM firings)"
+    db.execute(f"""
+        CREATE TRIGGER firing_started AFTER INSERT ON runs
+        WHEN new.parent_run_id IS NULL AND NOT new.dry_run BEGIN
+            UPDATE firings
+            SET run_id = new.run_id, run_key = new.key, status = 'InProgress', message = '', ended = NULL,
+                due = 0, afresh = 0, suspended = 0, {next_revision}
+            WHERE group_id = new.group_id AND run_key < new.key AND profile = coalesce(new.profile, '');
+        END""")
+    retried = "new.status = 'Failed' AND retries > 0"
+    resumed = "new.status = 'Cancelled' AND suspended"
+    db.execute(f"""
+        CREATE TRIGGER firing_ended AFTER UPDATE OF ended ON runs WHEN new.parent_run_id IS NULL BEGIN
+            UPDATE firings
+            SET status = CASE WHEN {retried} OR {resumed} THEN 'Waiting' ELSE new.status END,
+                retries = CASE WHEN {retried} THEN retries - 1 WHEN {resumed} THEN retries ELSE 0 END,
+                due = CASE WHEN {retried} THEN new.ended + retry_pause ELSE 0 END,
+                afresh = {retried}, message = new.message, ended = new.ended, {next_revision}
+            WHERE group_id = new.group_id AND run_key = new.key AND status = 'InProgress';
+        END""")
+
+    db.execute("""
+        CREATE TABLE watched_files (
+            name TEXT NOT NULL COLLATE NOCASE,
+            profile TEXT NOT NULL,
+            path TEXT NOT NULL,
+            stamp TEXT NOT NULL,
+            PRIMARY KEY (name, profile, path)
+        ) WITHOUT ROWID""")

@@ -1,57 +1,54 @@
-"""Azure's REST routes for pipeline runs."""
+"""Azure's REST routes, answered in the process of the pipeline that calls them.
 
-import re
-from typing import Any, Protocol
-from urllib.parse import parse_qsl, urlsplit
+Every run loads this file, so the operations themselves load on first use.
+"""
 
-from rerail.core.errors import UsageError
-from rerail.store.errors import UnknownRunError
-from rerail.store.history import RunSummary
-from rerail.store.log import Log
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-_CANCEL = r"(?i)(?:/subscriptions/.*/factories/[^/]*)?/+pipelineruns/([^/]+)/cancel/?"
+from rerail.core.service.addresses import in_azure
+from rerail.core.service.host import Host, find_run
 
+if TYPE_CHECKING:
+    from rerail.core.service.api import Api
 
-class Runs(Protocol):
-    """What the routes need of a factory."""
-
-    @property
-    def log(self) -> Log: ...
-
-    def cancel(self, run: str, *, recursive: bool, by: tuple[str, int] | None) -> RunSummary: ...
+_ONLY_ON_A_SERVER = {"start_trigger", "stop_trigger"}
 
 
 class Routes:
-    def __init__(self, runs: Runs) -> None:
-        self._runs = runs
+    """The routes as one top-level run and its children see them."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
 
     def serves(self, method: str, url: str) -> bool:
-        try:
-            address = urlsplit(url)
-        except ValueError:
+        """Whether the call names this factory, or else a run, pipeline or trigger that is here.
+
+        The second rule is there because a factory has another name in each environment.
+        """
+        address = in_azure(method, url)
+        if address is None or address.operation in _ONLY_ON_A_SERVER:
             return False
-        host = address.netloc.lower()
-        is_azure = host == "management.azure.com" or host.endswith(".dev.azuresynapse.net")
-        return is_azure and method == "POST" and re.fullmatch(_CANCEL, address.path) is not None
+        definitions, names = self._host.definitions, address.names
+        if address.factory.lower() in {"", definitions.name.lower()}:
+            return True
+        if "run" in names:
+            return find_run(self._host.log, names["run"]) is not None
+        if "pipeline" in names:
+            return definitions.pipeline_name(names["pipeline"]) is not None
+        return "trigger" in names and names["trigger"] in definitions.triggers.entries
 
     def answer(self, method: str, url: str, body: Any, caller: tuple[str, int]) -> tuple[int, Any]:
-        address = urlsplit(url)
-        query = {key.lower(): value.lower() for key, value in parse_qsl(address.query)}
-        run_id = re.sub(_CANCEL, r"\1", address.path)
-        try:
-            run_id = self._current(run_id, caller[0])
-            self._runs.cancel(run_id, recursive=query.get("isrecursive") == "true", by=caller)
-        except UnknownRunError as error:
-            return 404, {"error": {"code": "NotFound", "message": str(error)}}
-        except UsageError as error:
-            return 400, {"error": {"code": "PipelineRunNotRunning", "message": str(error)}}
-        return 200, None
+        """The HTTP status and JSON body. `caller` is the run id and node of the activity that asks."""
+        origin = "/".join(url.strip().split("/")[:3])
+        return self._api.answer(in_azure(method, url), body, origin=origin, caller=caller)
 
-    def _current(self, run_id: str, caller_id: str) -> str:
-        """A reused step may hold the id of the run that the caller's run repeats. It means the rerun."""
-        history = self._runs.log.history
-        named = history.find(run_id)
-        if named.ended is None:
-            return named.run_id
-        family = history.family(history.find(caller_id).root_id)
-        return next((run.run_id for run in family if run.group_id == named.group_id), named.run_id)
+    def is_busy(self) -> bool:
+        """Whether a run that these routes started is still going."""
+        return "_api" in vars(self) and self._api.is_busy()
+
+    @cached_property
+    def _api(self) -> "Api":
+        from rerail.core.service.api import Api
+
+        return Api(self._host)

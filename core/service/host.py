@@ -1,0 +1,68 @@
+"""What the routes and the triggers need of a factory, and what both do with it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Protocol
+
+from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.models import Pipeline
+from rerail.core.engine.request import RunRequest
+from rerail.core.engine.runner import Runner
+from rerail.core.errors import UsageError
+from rerail.store.history import RunSummary
+from rerail.store.log import Log
+
+if TYPE_CHECKING:
+    from rerail.core.connectors.bindings import Bindings
+
+MOST_RUNS = 200
+"""How many runs one process executes at once. Each holds a thread and four open files."""
+
+
+class Host(Protocol):
+    """`Factory` is one. It imports the routes, so they cannot import it."""
+
+    @property
+    def log(self) -> Log: ...
+
+    @property
+    def definitions(self) -> Definitions: ...
+
+    @property
+    def profile(self) -> str | None: ...
+
+    def reload(self) -> None: ...
+
+    def start(self, request: RunRequest) -> Runner: ...
+
+    def going(self) -> list[Runner]: ...
+
+    def cancel(self, run: str, *, recursive: bool = ..., by: tuple[str, int] | None = ...) -> RunSummary: ...
+
+    def services(self) -> "Bindings": ...
+
+
+def find_run(log: Log, run_id: str) -> RunSummary | None:
+    """By its whole id: Azure knows neither prefixes nor `last`."""
+    return next(iter(log.history.select("run_id = ?", (run_id.lower(),))), None)
+
+
+def declared(pipeline: Pipeline, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that a pipeline has, in its spelling. Azure ignores any others."""
+    spelling = pipeline.parameters.spelling
+    return {name: value for key, value in parameters.items() if (name := spelling(key))}
+
+
+def wind_down(host: Host) -> None:
+    """Cancels this process's runs and waits for them. Those of triggers stay owed, to be resumed."""
+    from rerail.store.firings import Firings
+
+    while runners := host.going():
+        runs = filter(None, (find_run(host.log, runner.run_id) for runner in runners))
+        Firings(host.log, host.profile).suspend(run.group_id for run in runs if run.status != "Canceling")
+        for runner in runners:
+            with suppress(UsageError):  # It may have ended meanwhile.
+                host.cancel(runner.run_id)
+        for runner in runners:
+            if not runner.wait(1):  # It may be waiting for a run that it has started since.
+                break

@@ -1,0 +1,1 @@
+"""Triggers: when each kind fires, and the starting of its runs exactly once."""

@@ -1,0 +1,90 @@
+"""Event triggers: files that appear in storage or leave it, and custom events."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from rerail.core.definitions.models import Trigger
+from rerail.core.errors import UsageError
+from rerail.core.expressions import member
+from rerail.core.service.triggers.rule import ONE_OR_MORE, Occasion, Rule, Settings
+
+CREATED = "Microsoft.Storage.BlobCreated"
+DELETED = "Microsoft.Storage.BlobDeleted"
+
+
+class _StorageSettings(Settings):
+    events: Annotated[list[str], ONE_OR_MORE] = Field(min_length=1)
+    scope: str = ""
+    ignore_empty_blobs: bool = True
+    blob_path_begins_with: str = ""
+    blob_path_ends_with: str = ""
+
+
+class StorageEvents(Rule):
+    """A path here is `container/folder/file`. Azure tests it as `/container/blobs/folder/file`."""
+
+    def __init__(self, trigger: Trigger) -> None:
+        super().__init__(trigger)
+        self._settings = settings = _StorageSettings.of(trigger)
+        self._events = [
+            kind for kind in (CREATED, DELETED) if kind.lower() in map(str.lower, settings.events)
+        ]
+        self._beginning = "/" + settings.blob_path_begins_with.removeprefix("/")
+        self.account = settings.scope.rstrip("/").rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        """The deepest folder that holds all the files that can match."""
+        container, _, path = self._beginning.rpartition("/")[0].removeprefix("/").partition("/")
+        return f"{container}/{path.partition('/')[2]}".strip("/")
+
+    def describe(self) -> str:
+        changes = " or ".join(kind.removeprefix("Microsoft.Storage.Blob").lower() for kind in self._events)
+        return f"{self._beginning}*{self._settings.blob_path_ends_with} {changes}"
+
+    def matches(self, path: str) -> bool:
+        container, _, name = path.partition("/")
+        subject = f"/{container}/blobs/{name}"
+        return (
+            bool(name)
+            and subject.startswith(self._beginning)
+            and subject.endswith(self._settings.blob_path_ends_with)
+        )
+
+    def fires_on(self, kind: str, size: int = 1) -> bool:
+        return kind in self._events and (size > 0 or not self._settings.ignore_empty_blobs)
+
+    def occasion(self, path: str, now: datetime) -> Occasion:
+        folder, _, name = path.rpartition("/")
+        return Occasion(path, now, now, {"outputs": {"body": {"folderPath": folder, "fileName": name}}})
+
+    def for_file(self, path: str, now: datetime) -> Occasion:
+        """Takes either spelling of a path."""
+        plain = re.sub(r"^(/[^/]+)/blobs/", r"\1/", path.replace("\\", "/")).strip("/")
+        if self.matches(plain):
+            return self.occasion(plain, now)
+        raise UsageError(
+            f"'{path}' would not fire {self.trigger.name}, which wants {self.describe()}. "
+            "Give it as CONTAINER/FOLDER/FILE."
+        )
+
+    def by_hand(self, moment: datetime | None, now: datetime) -> Occasion:
+        raise UsageError(f"{self.trigger.name} fires for a file. Name one with --file CONTAINER/FOLDER/FILE.")
+
+
+class CustomEvents(Rule):
+    """Nothing here publishes events, so these fire only by hand, and their filters are not applied."""
+
+    def describe(self) -> str:
+        return "custom events, fired by hand only"
+
+    def for_event(self, event: dict[str, Any], now: datetime) -> Occasion:
+        return Occasion(
+            str(member(event, "subject", "event")), now, now, {"outputs": {"body": {"event": event}}}
+        )
+
+    def by_hand(self, moment: datetime | None, now: datetime) -> Occasion:
+        raise UsageError(f"{self.trigger.name} fires for an event. Give its JSON with --event FILE.")

@@ -1,0 +1,87 @@
+"""Notices the files that a storage event trigger is waiting for."""
+
+from datetime import datetime
+from time import monotonic
+from typing import Any
+
+from rerail.core.connectors.storage import Storage
+from rerail.core.connectors.targets import target_of
+from rerail.core.errors import UsageError
+from rerail.core.service.host import Host
+from rerail.core.service.triggers.events import CREATED, DELETED, StorageEvents
+from rerail.core.service.triggers.starter import Starter
+
+_ACCOUNTS = {"AzureBlobStorage", "AzureStorage", "AzureBlobFS"}
+_BASELINE = ""
+"""The entry, among the files seen, that says what was being watched."""
+_IDLE_PER_BUSY = 10
+
+
+class FileWatch:
+    """Compares listings with the last one, which is stored, so that no restart loses or repeats a file."""
+
+    def __init__(self, starter: Starter, rule: StorageEvents) -> None:
+        if starter.host.profile:
+            # A file in the sandbox must not start a run that then moves or deletes a real one.
+            raise UsageError("Only the sandbox is watched for files. Under a profile, fire it with --file.")
+        self._starter = starter
+        self._rule = rule
+        self._services = _services(starter.host, rule.account)
+        self._earlier: dict[str, str] = {}
+        self._next_look = 0.0
+
+    def places(self) -> list[str]:
+        return [
+            f"{storage.locate('').rstrip('/')}/{self._rule.folder}" for storage in self._stores().values()
+        ]
+
+    def look(self, now: datetime) -> None:
+        """Puts a firing on record for each file that has come, changed or gone."""
+        if (began := monotonic()) < self._next_look:
+            return
+        starter, firings, stores = self._starter, self._starter.firings, self._stores()
+        with firings.turn():
+            seen, found = firings.files(starter.name), self._list(stores)
+            changed = sorted(path for path in seen.keys() | found if seen.get(path) != found.get(path))
+            if _BASELINE in changed:  # A first look, other settings or a reset: what is there does not fire.
+                firings.note_files(starter.name, {path: found.get(path) for path in changed}, ())
+            elif stamps := {path: found.get(path) for path in changed if self._is_steady(path, found)}:
+                paths = (path.partition("/")[2] for path, stamp in stamps.items() if self._fires(stamp))
+                claims = [starter.claim(self._rule.occasion(path, now), recurs=True) for path in paths]
+                firings.note_files(starter.name, stamps, claims)
+        self._earlier = found
+        self._next_look = monotonic() + (monotonic() - began) * _IDLE_PER_BUSY
+
+    def _is_steady(self, path: str, found: dict[str, str]) -> bool:
+        """A file that is still being copied in differs from one look to the next."""
+        return bool(self._earlier) and self._earlier.get(path) == found.get(path)
+
+    def _fires(self, stamp: str | None) -> bool:
+        return self._rule.fires_on(CREATED, int(stamp.split()[0])) if stamp else self._rule.fires_on(DELETED)
+
+    def _stores(self) -> dict[str, Storage]:
+        return {
+            target: self._starter.host.services().storage(each) for target, each in self._services.items()
+        }
+
+    def _list(self, stores: dict[str, Storage]) -> dict[str, str]:
+        files = {
+            f"{target}/{entry.path}": f"{entry.size} {entry.modified.isoformat()}"
+            for target, storage in stores.items()
+            for entry in storage.files(self._rule.folder, recursive=True)
+            if self._rule.matches(entry.path)
+        }
+        watched = [self._starter.host.services().epoch(), self._rule.describe(), *stores]
+        return {_BASELINE: " ".join(watched), **files}
+
+
+def _services(host: Host, account: str) -> dict[str, dict[str, Any]]:
+    """The account in the trigger's scope. If no linked service shows that name, any of them may be it."""
+    services = [
+        {"referenceName": each.name, "type": each.type, "typeProperties": each.settings}
+        for each in host.definitions.linked_services.values()
+        if each.type in _ACCOUNTS
+    ]
+    named = {"referenceName": account, "type": "AzureBlobFS", "typeProperties": {"accountName": account}}
+    by_target, wanted = {target_of(service): service for service in services}, target_of(named)
+    return {wanted: by_target[wanted]} if wanted in by_target else by_target or {wanted: named}

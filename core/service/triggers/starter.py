@@ -1,0 +1,128 @@
+"""Puts a trigger's firings on record, and starts the runs that they are owed."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from random import Random
+from typing import Any
+from uuid import uuid4
+
+from rerail.core.engine.request import RunRequest, Trigger
+from rerail.core.engine.runner import Runner
+from rerail.core.errors import RerailError, UsageError
+from rerail.core.expressions import ExpressionError, StaticScope, compile_template
+from rerail.core.service.host import Host, declared, find_run
+from rerail.core.service.triggers.kinds import rule_of
+from rerail.core.service.triggers.rule import Occasion, iso
+from rerail.store.firings import Claim, Firing, Firings
+from rerail.store.times import from_datetime, to_datetime
+
+
+class _FiringScope(StaticScope):
+    """Gives the same values for every run of one firing, so that a resumed run can reuse its steps."""
+
+    __slots__ = ("_fired", "_random")
+
+    def __init__(self, firing: Firing) -> None:
+        super().__init__({"trigger": json.loads(firing.variables)})
+        self._fired, self._random = to_datetime(firing.fired), Random(firing.group_id)
+
+    def now(self) -> datetime:
+        return self._fired
+
+    def random(self) -> Random:
+        return self._random
+
+
+class Starter:
+    """One trigger, as it is defined now. With `fast`, runs have a virtual clock and retries no pause."""
+
+    def __init__(self, host: Host, name: str, *, fast: bool = False) -> None:
+        self.host = host
+        self.rule = rule_of(host.definitions, name)
+        self.name = self.rule.trigger.name
+        self.firings = Firings(host.log, host.profile)
+        self._fast = fast
+        self._retry_pause = 0 if fast else self.rule.retry_pause // timedelta(microseconds=1)
+        if not self.rule.trigger.pipelines:
+            raise self.rule.trigger.place.error(
+                f"The trigger '{self.name}' starts no pipeline.", "invalid-trigger"
+            )
+
+    def claim(self, occasion: Occasion, *, recurs: bool = False) -> Claim:
+        """The record of a firing. One that `recurs`, as a file's does, gets a key of its own each time."""
+        now, trigger = datetime.now(UTC), self.rule.trigger
+        return Claim(
+            name=trigger.name,
+            type=trigger.type,
+            occasion=f"{occasion.key} #{uuid4().hex[:12]}" if recurs else occasion.key,
+            pipelines=[name for name, _ in trigger.pipelines],
+            scheduled=from_datetime(occasion.time),
+            fired=from_datetime(now),
+            variables={"name": trigger.name, "startTime": iso(now), **occasion.variables},
+            retries=self.rule.retries,
+            retry_pause=self._retry_pause,
+        )
+
+    def reopen(self, firing: Firing, *, afresh: bool) -> Firing:
+        return self.firings.reopen(
+            firing, afresh=afresh, retries=self.rule.retries, retry_pause=self._retry_pause
+        )
+
+    def start(self, firing: Firing) -> Runner:
+        """Starts the run that a firing is owed. The caller holds the turn."""
+        pipeline = self.host.definitions.pipeline(firing.pipeline)
+        earlier = firing.run_id and find_run(self.host.log, firing.run_id)
+        request = RunRequest(
+            pipeline=pipeline.name,
+            parameters=declared(pipeline, self._arguments(firing)),
+            trigger=Trigger(name=firing.name, type=firing.type, id=firing.id),
+            run_id=None if earlier else firing.group_id,
+            rerun_of=earlier.run_id if earlier else None,
+            everything=bool(earlier and firing.afresh),
+            fast=self._fast,
+        )
+        return self.host.start(request)
+
+    def fire(self, occasion: Occasion) -> list[Runner]:
+        """Fires once, as Azure's "Trigger now" does: no dependencies, no retries, and no progress made."""
+        with self.firings.turn():
+            claim = self.claim(occasion, recurs=True)._replace(scheduled=None, retries=0)
+            return self._start_all(self.firings.add(claim))
+
+    def repeat(self, id: str) -> list[Runner]:
+        """Runs a firing's pipelines again from their beginning."""
+        with self.firings.turn():
+            self.firings.recover(self.firings.with_id(id))
+            firings = self.firings.with_id(id)
+            if any(firing.status == "InProgress" for firing in firings):
+                raise UsageError("That trigger run is still going. Wait for it, or cancel it first.")
+            for firing in firings:
+                self._arguments(firing)  # If these cannot be had, it stays as it was.
+            return self._start_all([self.reopen(firing, afresh=True) for firing in firings])
+
+    def _start_all(self, firings: list[Firing]) -> list[Runner]:
+        runners = []
+        for number, firing in enumerate(firings):
+            try:
+                runners.append(self.start(firing))
+            except RerailError as error:
+                for each in firings[number:]:
+                    self.firings.give_up(each, "Failed", str(error))
+                raise
+        return runners
+
+    def _arguments(self, firing: Firing) -> dict[str, Any]:
+        trigger = self.rule.trigger
+        # The trigger may have been edited since it fired, so its pipelines may have moved.
+        entries = [*trigger.pipelines[firing.position : firing.position + 1], *trigger.pipelines]
+        written = next((each for name, each in entries if name.lower() == firing.pipeline.lower()), {})
+        try:
+            return dict(compile_template(written).evaluate(_FiringScope(firing)))
+        except ExpressionError as error:
+            message = f"The trigger '{self.name}' cannot pass '{error.path[0]}' to {firing.pipeline}. {error}"
+            where = (
+                ("pipelines", firing.position)
+                if "pipelines" in trigger.raw.get("properties", ())
+                else ("pipeline",)
+            )
+            raise trigger.place.at("properties", *where, "parameters", *error.path).error(message) from None
