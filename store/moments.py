@@ -10,11 +10,11 @@ from rerail.store.log import Log
 _PAGE = 4000
 _FAILURES = ", ".join(f"'{status}'" for status in FAILURES)
 
-# A family of runs is that of one top-level run, or the part of it below a child.
+# A run and those below it, each with the number of its last event.
 _BELOW = """WITH RECURSIVE family AS MATERIALIZED (SELECT * FROM runs WHERE root_id = ?1),
             below(key, run_id) AS (SELECT key, run_id FROM family WHERE run_id = ?2 UNION ALL
                 SELECT family.key, family.run_id FROM family JOIN below ON parent_run_id = below.run_id)
-            SELECT key FROM below"""
+            SELECT key, (SELECT max(seq) FROM events WHERE run = below.key) FROM below"""
 
 
 class Moment(NamedTuple):
@@ -53,13 +53,11 @@ class Moments:
     def load(self) -> Iterator[None]:
         """Reads the sequence as it stands now, and yields after each page."""
         query, run = self._log.database.query, self._run
-        keys = {key for (key,) in query(_BELOW, (run.root_id, run.run_id))}
+        keys: dict[int, int] = dict(query(_BELOW, (run.root_id, run.run_id)))
         after = query("SELECT min(seq) - 1 FROM events WHERE run = ?", (run.key,))[0][0] or 0
-        last = query("SELECT max(seq) FROM events WHERE run = ?", (run.key,))[0][0] or 0
+        last = max(keys.values(), default=0)
         sql = f"""SELECT seq, run, type = 'ActivityFinished' AND status IN ({_FAILURES}) FROM events
                   WHERE seq > ? AND seq <= ? AND type NOT GLOB '*Requested' ORDER BY seq LIMIT {_PAGE}"""
-        if run.is_going:
-            last = self._log.newest_seq()
         while page := query(sql, (after, last)):
             for seq, key, has_failed in page:
                 if key in keys:

@@ -2,21 +2,19 @@
 
 import sys
 
-from textual.app import App
 from textual.screen import Screen
 
 from rerail.core.factory import Factory
 from rerail.tui import themes, words
+from rerail.tui.keyboard import OrderlyApp
 from rerail.tui.screens.main import MainScreen
 from rerail.tui.state.desk import Desk
 
 
-class RerailApp(App[None]):
+class RerailApp(OrderlyApp):
     TITLE = "Rerail"
     CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = (
-        False  # The palette is one of our own actions, and opens only over the main screen.
-    )
+    ENABLE_COMMAND_PALETTE = False  # Ours is made from the registry of actions.
 
     def __init__(self, factory: Factory, replay: str | None = None) -> None:
         super().__init__()

@@ -13,6 +13,7 @@ from rerail.tui import words
 from rerail.tui.actions.running import rerun_after_save
 from rerail.tui.patience import BREATH, gradually, in_thread
 from rerail.tui.state.files import Files
+from rerail.tui.state.run_view import RunView
 
 if TYPE_CHECKING:
     from rerail.tui.screens.main import MainScreen
@@ -24,6 +25,8 @@ _FRAME = 0.1
 _LIST_SECONDS = 0.25
 _ROLL_CALL_SECONDS = 1.0
 _SEARCH_REST = 0.3
+_REST_AFTER_FAULT = 3
+_MANY_EVENTS = 10_000
 
 
 class LogFollower:
@@ -35,6 +38,7 @@ class LogFollower:
         self._listed_version: object = None
         self._listed_at = self._drawn_at = self._stirred_at = 0.0
         self._is_stale = False
+        self._frozen: RunView | None = None
 
     def alert(self) -> None:
         """Something is about to happen."""
@@ -44,26 +48,24 @@ class LogFollower:
     async def run(self) -> None:
         while True:
             self._alert.clear()
-            try:
+            is_behind = None
+            with self._screen.forgiving():
                 is_behind = self._poll(time.monotonic())
-            except RerailError as error:  # The run on view was pruned, or the store is damaged.
-                self._screen.desk.view = None
-                self._screen.tell(str(error), severity="error")
-                await asyncio.sleep(5)
-                continue
+            if is_behind is None:
+                await asyncio.sleep(_REST_AFTER_FAULT)
             is_alert = time.monotonic() - self._stirred_at < _ALERT_SECONDS
             with suppress(TimeoutError):
                 async with asyncio.timeout(BREATH if is_behind else _ALERT_POLL if is_alert else _IDLE_POLL):
                     await self._alert.wait()
 
     def _poll(self, now: float) -> bool:
-        desk, view = self._screen.desk, self._screen.desk.view
+        view = self._screen.desk.view
         status = view and view.tree.summary.status
         has_news = bool(view and view.tree.catch_up())
         has_turned = bool(view and (view.tree.summary.status != status or (has_news and view.tree.is_whole)))
         if has_news:
             self._is_stale, self._stirred_at = True, now
-            gc.freeze()  # Or every full collection would walk a large run's million objects.
+        self._spare_the_collector(view, has_news=has_news)
         if has_turned or now - self._listed_at > _LIST_SECONDS:
             self._list_runs(now)
         is_ticking = bool(view and view.is_going and not view.is_paused)
@@ -71,6 +73,15 @@ class LogFollower:
             self._is_stale, self._drawn_at = False, now
             self._screen.redraw()
         return has_news
+
+    def _spare_the_collector(self, view: RunView | None, *, has_news: bool) -> None:
+        """Each full collection would walk a large run's million objects, and the screen would stutter."""
+        if self._frozen and self._frozen is not view:
+            self._frozen = None
+            gc.unfreeze()
+        if view and has_news and len(view.tree.rows) > _MANY_EVENTS:
+            self._frozen = view
+            gc.freeze()
 
     def _list_runs(self, now: float) -> None:
         desk = self._screen.desk
@@ -106,12 +117,11 @@ class FileFollower:
         stop = Event()
         watcher = Thread(target=self._watch, args=(asyncio.get_running_loop(), stop))
         screen.call_after_refresh(watcher.start)
-        screen.call_after_refresh(self._check_soon, set())
         try:
             while await self._saved.wait():
                 self._saved.clear()
                 changed, self._changed = self._changed, set()
-                if desk.reruns_on_save:
+                if changed and desk.reruns_on_save:
                     screen.run_worker(self._rerun(), group="rerun on save")
                 self._adopt(await in_thread(lambda: desk.files.reloaded(desk.factory)))
                 self._check_soon(changed)
@@ -121,7 +131,9 @@ class FileFollower:
     def _watch(self, loop: asyncio.AbstractEventLoop, stop: Event) -> None:
         with suppress(RuntimeError):  # The app has closed its loop.
             try:
-                for changed in self._screen.desk.factory.watch(stop):
+                saves = self._screen.desk.factory.watch(stop)
+                loop.call_soon_threadsafe(self._note, set())  # A save may have come before the watch.
+                for changed in saves:
                     loop.call_soon_threadsafe(self._note, changed)
             except RerailError as error:
                 loop.call_soon_threadsafe(self._screen.tell, str(error))

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 from rerail.core.controls import Controls, check_breakpoint
 from rerail.core.definitions.values import convert
 from rerail.store.events import MASK, Breakpoint
+from rerail.store.failures import Step
 from rerail.store.values import dump
 from rerail.tui import words
 from rerail.tui.actions import replaying
 from rerail.tui.actions.registry import action, in_replay, no_activity, no_run, not_going
 from rerail.tui.state.desk import Desk
 from rerail.tui.state.outline import Fixed
+from rerail.tui.state.value_rows import preview
 
 if TYPE_CHECKING:
     from rerail.tui.screens.main import MainScreen
@@ -18,18 +20,23 @@ if TYPE_CHECKING:
 _DECLARED_TYPES = {bool: "Bool", int: "Int", list: "Array"}
 
 
+def _not_paused(desk: Desk) -> str | None:
+    return None if desk.view and desk.view.is_paused else "Pause with p, or set a breakpoint with b."
+
+
 def _nothing_held(desk: Desk) -> str | None:
-    return None if desk.held else "No activity is paused. Set a breakpoint with b, or pause with p."
+    return None if desk.held else "No activity is waiting to start. Press n to go on to the next."
 
 
 def _cannot_pause(desk: Desk) -> str | None:
     return None if desk.view and desk.view.replay else not_going(desk)
 
 
-def _controls(desk: Desk) -> Controls:
-    """Those of the run that the paused activity is in, which may be a child."""
+def _paused_at(desk: Desk) -> tuple[Step, Controls]:
+    """The held activity, which may be in a child run. A run paused in the middle of a Wait holds none."""
     assert desk.view
-    return desk.factory.controls((desk.held.run if desk.held else desk.view.tree).run_id)
+    held = desk.held or Step(desk.view.tree, desk.view.tree.root)
+    return held, desk.factory.controls(held.run.run_id)
 
 
 def _apply_breakpoints(desk: Desk) -> None:
@@ -56,7 +63,7 @@ async def toggle_breakpoint(screen: "MainScreen") -> None:
     _apply_breakpoints(desk)
 
 
-@action("Debug", "B", "Conditional breakpoint", no_activity)
+@action("Debug", "B", "Break if", no_activity)
 async def conditional_breakpoint(screen: "MainScreen") -> None:
     """Break at the activity only if a condition holds"""
     from rerail.tui.screens.dialogs import Prompt
@@ -132,24 +139,21 @@ async def pause(screen: "MainScreen") -> None:
     return controls.resume() if view.is_paused else controls.pause()
 
 
-@action("Debug", "n", "Step", no_run, in_replay, _nothing_held)
+@action("Debug", "n", "Step", no_run, in_replay, _not_paused)
 async def step(screen: "MainScreen") -> None:
     """Run the paused activity, and pause at the next"""
-    desk = screen.desk
-    assert desk.held
-    desk.follow_holds()
-    _controls(desk).step(desk.held.node.id)
+    held, controls = _paused_at(screen.desk)
+    screen.desk.follow_holds()
+    controls.step(held.node.id)
 
 
-@action("Debug", "equals_sign", "Set variable", no_run, in_replay, _nothing_held)
+@action("Debug", "equals_sign", "Set variable", no_run, in_replay, _not_paused)
 async def set_variable(screen: "MainScreen") -> None:
     """Change a variable of the paused run"""
     from rerail.tui.screens.dialogs import Choice, Prompt
-    from rerail.tui.state.value_rows import preview
 
-    desk, held = screen.desk, screen.desk.held
-    assert held
-    controls, variables = _controls(desk), held.run.variables
+    held, controls = _paused_at(screen.desk)
+    variables = held.run.variables
     if not variables:
         return screen.tell(f"{held.run.pipeline} has no variables.")
     rows = [Fixed(name, [(f"{name}  ", "key"), *preview(value, 200)]) for name, value in variables.items()]
@@ -166,15 +170,13 @@ async def set_variable(screen: "MainScreen") -> None:
     return None
 
 
-@action("Debug", "o", "Supply output", no_run, in_replay, _nothing_held)
+@action("Debug", "o", "Supply output", no_run, in_replay, _not_paused, _nothing_held)
 async def supply_output(screen: "MainScreen") -> None:
     """Let the paused activity succeed with your output"""
     from rerail.tui.screens.dialogs import JsonPrompt
 
-    desk, held = screen.desk, screen.desk.held
-    assert held
-    controls = _controls(desk)
+    held, controls = _paused_at(screen.desk)
     note = "It succeeds with this output, and does not run."
     if answer := await screen.ask(JsonPrompt(f"Output of {held.node.name}", note, {}, yes="Supply")):
-        desk.follow_holds()
+        screen.desk.follow_holds()
         controls.supply_output(held.node.id, answer[0])

@@ -46,14 +46,14 @@ async def root_cause(screen: "MainScreen") -> None:
     desk.clear_filter()
     desk.run_tree.is_following, desk.tab = False, "Summary"
     desk.run_tree.select(causes[(here + 1) % len(causes)])
-    screen.tree_view.focus()
+    screen.go_to_tree()
     return None
 
 
 @action("Find", "slash", "Search")
 async def search(screen: "MainScreen") -> None:
     """Keep only the rows that have some text"""
-    await screen.open_search()
+    screen.open_search()
 
 
 @action("Find", "s", "Status filter", no_run)
@@ -68,7 +68,7 @@ async def filter_by_status(screen: "MainScreen") -> None:
     chosen = await screen.ask(Choice("Show only", [*rows, Fixed(frozenset(), [("  Any status", "plain")])]))
     if chosen and isinstance(chosen.label, frozenset):
         desk.filter = desk.filter._replace(statuses=chosen.label)
-        screen.tree_view.focus()
+        screen.go_to_tree()
 
 
 @action("Find", "asterisk", "Unfold all")

@@ -25,7 +25,7 @@ async def back(screen: "MainScreen") -> None:
     elif desk.view and desk.prefers_structure:
         desk.prefers_structure = False
     else:
-        (screen.tree_view if screen.details_view.has_focus else screen.pipelines_view).focus()
+        screen.set_focus(screen.tree_view if screen.details_view.has_focus else screen.pipelines_view)
 
 
 @action("General", "z", "Zoom")
@@ -49,11 +49,14 @@ async def theme(screen: "MainScreen") -> None:
 @action("General", "ctrl+p", "Commands")
 async def palette(screen: "MainScreen") -> None:
     """Find any action or pipeline by name"""
-    from textual.command import CommandPalette
+    from rerail.tui.screens.palette import Palette
 
-    from rerail.tui.screens.palette import Commands
-
-    screen.app.push_screen(CommandPalette(providers=[Commands], placeholder="An action or a pipeline…"))
+    chosen = await screen.ask(Palette(screen.desk))
+    if isinstance(chosen, str):
+        screen.desk.clear_filter()
+        screen.desk.open_pipeline(chosen)
+    elif chosen:
+        screen.action_act(chosen.name)
 
 
 @action("General", "question_mark,f1", "Help")

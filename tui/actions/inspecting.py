@@ -29,7 +29,7 @@ def _place(desk: Desk) -> tuple[str, int] | None:
         nodes = (node for node in reversed(step.node.path()) if node.kind == "activity")
         name, activity = step.run.pipeline, next((node.name for node in nodes), None)
     elif isinstance(row, StructureRow):
-        name, activity = row.pipeline.name, row.definition and row.definition.name
+        name, activity = row.pipeline.name, row.definition.name if row.definition else None
     if problem := definitions and definitions.pipelines.problem(name):
         return problem.file, problem.line
     if not (pipeline := desk.files.viewable(name)):

@@ -70,7 +70,7 @@ def in_replay(desk: Desk) -> str | None:
 
 
 def not_going(desk: Desk) -> str | None:
-    return None if desk.view and desk.view.is_going else "This pipeline has no run going on view."
+    return None if desk.view and desk.view.is_going else "No run is going here."
 
 
 def no_activity(desk: Desk) -> str | None:

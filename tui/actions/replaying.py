@@ -70,7 +70,7 @@ async def replay(screen: "MainScreen") -> None:
         screen.desk.leave_replay()
     else:
         await _go(screen, lambda replay: 0, from_start=True)
-        screen.tree_view.focus()
+        screen.go_to_tree()
 
 
 @action("Replay", "comma", "Back", no_run)
@@ -146,9 +146,8 @@ async def compare(screen: "MainScreen") -> None:
         return None
     older, newer = sorted([this, chosen.run])
     with screen.busy("Comparing"):
-        found = await in_thread(
-            lambda: comparison.compare(*(desk.factory.get(run.run_id) for run in (older, newer)))
-        )
+        get = desk.factory.get
+        found = await in_thread(lambda: comparison.compare(get(older.run_id), get(newer.run_id)))
     if difference := await screen.ask(Differences(older, newer, found)):
         step = difference.in_b if newer is this else difference.in_a
         if step is None:

@@ -29,10 +29,10 @@ async def launch(screen: "MainScreen", request: RunRequest) -> None:
     desk.list_runs()
 
 
-def rerun_of(run: RunTree) -> RunRequest:
+def rerun_of(run: RunTree, profile: str | None) -> RunRequest:
     """What failed or changed, with the switches that the run had."""
     started = run.started
-    is_fast = started.virtual_clock and not started.dry_run
+    is_fast = started.virtual_clock and not (started.dry_run or profile)
     return RunRequest(rerun_of=run.run_id, fast=is_fast, fail_fast=started.fail_fast, dry_run=started.dry_run)
 
 
@@ -65,7 +65,7 @@ async def run(screen: "MainScreen") -> None:
     last = next((factory.log.first(each.key) for each in factory.runs(name, limit=1)), None)
     if request := await screen.ask(RunForm(pipeline, last, factory.profile)):
         await launch(screen, request)
-        screen.tree_view.focus()
+        screen.go_to_tree()
 
 
 @action("Run", "c", "Cancel", not_going, in_replay)
@@ -88,9 +88,11 @@ async def rerun(screen: "MainScreen") -> None:
     desk = screen.desk
     assert desk.view
     activity = desk.activity and desk.activity[1]
-    if request := await screen.ask(RerunForm(desk.factory, rerun_of(desk.view.tree), activity)):
+    if request := await screen.ask(
+        RerunForm(desk.factory, rerun_of(desk.view.tree, desk.factory.profile), activity)
+    ):
         await launch(screen, request)
-        screen.tree_view.focus()
+        screen.go_to_tree()
 
 
 @action("Run", "w", "Rerun on save", _under_a_profile)
@@ -98,11 +100,7 @@ async def rerun_on_save(screen: "MainScreen") -> None:
     """Rerun what changed at each save, or stop that"""
     desk = screen.desk
     desk.reruns_on_save = not desk.reruns_on_save
-    screen.tell(
-        "Each save now reruns what changed in the run on view."
-        if desk.reruns_on_save
-        else "Saves only reload."
-    )
+    screen.tell("Each save now reruns what changed." if desk.reruns_on_save else "Saves only reload.")
 
 
 @action("Run", "m", "Add mock", no_activity)
@@ -145,4 +143,4 @@ async def rerun_after_save(screen: "MainScreen") -> None:
         return
     if view.tree.summary.profile:
         raise UsageError("This run reached real services, so a save does not repeat it.")
-    await launch(screen, rerun_of(view.tree))
+    await launch(screen, rerun_of(view.tree, None))

@@ -1,9 +1,9 @@
 """The expression console. It evaluates as the user types, against what the log holds."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
@@ -49,9 +49,7 @@ class Console(Dialog[None]):
 
     def on_input_changed(self) -> None:
         self._offer()
-        self.run_worker(
-            partial(self._show, self._input.value, keep=False), "preview", "preview", exclusive=True
-        )
+        self._preview(self._input.value)
 
     def action_accept(self) -> None:
         if text := self._input.value.strip():
@@ -90,6 +88,10 @@ class Console(Dialog[None]):
             for number, each in enumerate(self._completions)
         ]
         self._offers.show(offers)
+
+    @work(exclusive=True, group="preview")
+    async def _preview(self, text: str) -> None:
+        await self._show(text, keep=False)
 
     async def _show(self, text: str, *, keep: bool) -> None:
         sheet, scope = Sheet(self._results.line_width - 1), self._scope()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -12,10 +12,11 @@ from textual.content import Content
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.style import Style
-from textual.widgets import Button, Static
+from textual.widgets import Button, Input, Static
 from textual.worker import Worker, get_current_worker
 
 from rerail.core.errors import RerailError
+from rerail.store.errors import StoreError
 from rerail.tui import words
 from rerail.tui.actions import ACTIONS
 from rerail.tui.actions.registry import Handler
@@ -33,9 +34,6 @@ from rerail.tui.widgets.bar import Bar, Piece
 from rerail.tui.widgets.outline_view import OutlineView
 from rerail.tui.widgets.scrubber import Scrubber
 from rerail.tui.widgets.search import SearchLine
-
-if TYPE_CHECKING:
-    from textual.widgets import Input
 
 T = TypeVar("T")
 
@@ -116,13 +114,20 @@ class MainScreen(Screen[None]):
         self.run_worker(self.attempt(act), group="actions")
 
     async def attempt(self, handler: Handler) -> None:
-        """Carries an action out. What goes wrong with it is told, and the app goes on."""
-        try:
+        with self.forgiving():
             await handler(self)
-        except RerailError as error:
-            self.tell(str(error), severity="error")
         self._log_follower.alert()
         self.redraw()
+
+    @contextmanager
+    def forgiving(self) -> Iterator[None]:
+        """What goes wrong is told, and the app goes on."""
+        try:
+            yield
+        except RerailError as error:
+            if isinstance(error, StoreError):  # The run on view was pruned, or cannot be read.
+                self.desk.close_run()
+            self.tell(str(error), severity="error")
 
     async def ask(self, dialog: Screen[T]) -> T:
         self.app.clear_notifications()
@@ -155,23 +160,27 @@ class MainScreen(Screen[None]):
     def warm_up(self) -> None:
         self.run_worker(in_thread(self.desk.factory.warm_up), group="warm up", exit_on_error=False)
 
-    def open_pipeline(self, name: str) -> None:
-        self.desk.clear_filter()
-        self.desk.open_pipeline(name)
-        self.redraw()
+    def go_to_tree(self) -> None:
+        if self.maximized not in {None, self.tree_view}:
+            self.minimize()
+        self.search.close()
+        self.set_focus(self.tree_view)
 
-    async def open_search(self) -> None:
-        if self.focused in {self.pipelines_view, self.runs_view} and self.focused:
-            await self.search.open(self.focused, self.desk.list_filter, "A pipeline's name or a run's id")
+    def open_search(self) -> None:
+        if self.focused and self.focused in {self.pipelines_view, self.runs_view}:
+            self.search.open(self.focused, self.desk.list_filter, "A pipeline's name or a run's id")
         else:
-            await self.search.open(
-                self.tree_view, self.desk.filter.text, "An activity's name or type, or an item"
-            )
+            self.go_to_tree()
+            self.search.open(self.tree_view, self.desk.filter.text, "An activity's name or type, or an item")
 
     # Drawing
 
     def redraw(self) -> None:
         """Brings every part of the screen up to date with the desk."""
+        with self.forgiving():
+            self._redraw()
+
+    def _redraw(self) -> None:
         desk = self.desk
         if desk.filter != self._applied_filter:
             self._applied_filter = desk.filter
@@ -249,15 +258,18 @@ class MainScreen(Screen[None]):
 
     def on_outline_view_moved(self, event: OutlineView.Moved) -> None:
         if event.view is self.tree_view:
-            self._draw_selection()
+            with self.forgiving():
+                self._draw_selection()
         elif event.view is not self.details_view:
-            self.run_worker(self.attempt(_open_listed(event.view)), group="opening", exclusive=True)
+            self._open_listed(event.view)
 
     def on_outline_view_chosen(self, event: OutlineView.Chosen) -> None:
-        if event.view in {self.pipelines_view, self.runs_view}:
-            self.run_worker(self.attempt(_open_listed(event.view)), group="opening", exclusive=True)
-        self.minimize()
-        (self.details_view if event.view in {self.tree_view, self.details_view} else self.tree_view).focus()
+        if event.view is self.tree_view:
+            self.minimize()
+            self.set_focus(self.details_view)
+        elif event.view is not self.details_view:
+            self._open_listed(event.view)
+            self.go_to_tree()
 
     def on_outline_view_resized(self) -> None:
         self.redraw()
@@ -266,7 +278,7 @@ class MainScreen(Screen[None]):
         self.desk.seek(event.position)
         self.redraw()
 
-    def on_input_changed(self, event: "Input.Changed") -> None:
+    def on_input_changed(self, event: Input.Changed) -> None:
         desk = self.desk
         if self.search.target is self.tree_view:
             desk.filter = desk.filter._replace(text=event.value)
@@ -275,19 +287,22 @@ class MainScreen(Screen[None]):
             desk.draw_up_lists()
         self.redraw()
 
+    def on_descendant_blur(self, event: events.DescendantBlur) -> None:
+        if isinstance(event.widget, Input) and self.focused not in {None, event.widget}:
+            self.search.close(self.focused)
+
     def on_input_submitted(self) -> None:
         target = self.search.target
         self.search.close()
         if isinstance(target, OutlineView) and target is not self.tree_view:
             target.action_move(0)
 
-
-def _open_listed(view: OutlineView) -> Handler:
-    async def open_row(screen: MainScreen) -> None:
+    def _open_listed(self, view: OutlineView) -> None:
         row = view.outline.selected and view.outline.selected.row
-        if isinstance(row, SummaryRow):
-            screen.desk.open_run(row.run)
-        elif isinstance(row, PipelineRow) and row.name != screen.desk.pipeline:
-            screen.desk.open_pipeline(row.name)
-
-    return open_row
+        with self.forgiving():
+            if isinstance(row, SummaryRow):
+                self.desk.open_run(row.run)
+            elif isinstance(row, PipelineRow) and row.name != self.desk.pipeline:
+                self.desk.open_pipeline(row.name)
+        self._log_follower.alert()
+        self.redraw()

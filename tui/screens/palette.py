@@ -1,38 +1,73 @@
-"""What the command palette offers."""
+"""The command palette."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from typing import ClassVar
 
-from textual.command import DiscoveryHit, Hit, Hits, Provider
-from textual.content import Content
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input
 
-from rerail.tui.actions import ACTIONS, GROUPS
-from rerail.tui.screens.main import MainScreen
-from rerail.tui.themes import literal
-
-
-class Commands(Provider):
-    """Every action, with its key or the reason why it is not available, and every pipeline."""
-
-    async def discover(self) -> Hits:
-        for name, note, command in self._entries():
-            yield DiscoveryHit(_display(name, note), command, name)
-
-    async def search(self, query: str) -> Hits:
-        matcher = self.matcher(query)
-        for name, note, command in self._entries():
-            if score := matcher.match(name) or 0.01 * (query.casefold() in note.casefold()):
-                yield Hit(score, _display(name, note), command, name)
-
-    def _entries(self) -> Iterator[tuple[str, str, Callable[[], None]]]:
-        screen = self.screen
-        assert isinstance(screen, MainScreen)
-        for action in sorted(ACTIONS.values(), key=lambda each: GROUPS.index(each.group)):
-            note = f"{action.key}  {action.refusal(screen.desk) or action.help}"
-            yield action.label, note, partial(screen.action_act, action.name)
-        for name in screen.desk.files.names:
-            yield name, "Open this pipeline", partial(screen.open_pipeline, name)
+from rerail.tui.actions import ACTIONS, GROUPS, Action
+from rerail.tui.screens.dialogs import Dialog, listing
+from rerail.tui.state.desk import Desk
+from rerail.tui.state.outline import Fixed, Row
+from rerail.tui.state.spans import Line
 
 
-def _display(name: str, note: str) -> Content:
-    return Content.assemble(literal(f"{name:<24} "), literal(note).stylize("not bold $dim"))
+class Palette(Dialog[Action | str]):
+    """Every action, with its key or the reason why it is not available, and every pipeline by name."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "move(1)", "Next"),
+        Binding("up", "move(-1)", "Previous"),
+    ]
+    DEFAULT_CLASSES = "-tall"
+    keys = "↑↓ Choose · enter Go · esc Close"
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("Commands")
+        actions = sorted(ACTIONS.values(), key=lambda each: GROUPS.index(each.group))
+        self._entries = [(each.label, each.help, _action_row(each, desk)) for each in actions]
+        self._entries += [
+            (name, "", Fixed(name, [("    ", "plain"), (name, "plain"), ("  pipeline", "dim")], value=name))
+            for name in desk.files.names
+        ]
+        self._list = listing([row for _, _, row in self._entries], is_flat=True)
+        self._list.can_focus, self._list.placeholder = False, "Nothing has that name."
+
+    def contents(self) -> ComposeResult:
+        yield Input(placeholder="An action or a pipeline", compact=True)
+        yield self._list
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        wanted = event.value.casefold().split()
+        ranked = (
+            (not name.casefold().startswith(" ".join(wanted)), not _has_all(name, wanted), number, row)
+            for number, (name, said, row) in enumerate(self._entries)
+            if _has_all(f"{name} {said}", wanted)
+        )
+        self._list.outline.show(Fixed(None, [], [each[-1] for each in sorted(ranked)]), afresh=True)
+        self._list.sync()
+
+    def on_outline_view_chosen(self) -> None:
+        self.action_accept()
+
+    def action_move(self, lines: int) -> None:
+        self._list.action_move(lines)
+
+    def action_accept(self) -> None:
+        if selected := self._list.outline.selected:
+            self.answer(selected.row.value)
+
+
+def _has_all(text: str, wanted: list[str]) -> bool:
+    return all(word in text.casefold() for word in wanted)
+
+
+def _action_row(action: Action, desk: Desk) -> Row:
+    refusal = action.refusal(desk)
+    line: Line = [
+        (f"{action.key:<4}", "faint" if refusal else "busy"),
+        (f"{action.label:<19}", "dim" if refusal else "plain"),
+        (refusal or action.help, "dim"),
+    ]
+    return Fixed(action, line, value=action)

@@ -1,61 +1,61 @@
 """The form that starts a rerun, with a preview of what would run and what would be reused."""
 
 from collections import Counter
-from typing import Any, ClassVar
+from typing import Any
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.widgets import RadioButton, RadioSet, Static
+from textual.widgets import Static
 
 from rerail.core.errors import RerailError
 from rerail.core.factory import Factory, RunRequest
 from rerail.core.requests import SecretsNeededError
 from rerail.store.reports import planned
-from rerail.tui import words
 from rerail.tui.patience import in_thread
 from rerail.tui.screens.dialogs import buttons, listing
 from rerail.tui.screens.run_form import Field, Form, profile_warning
-from rerail.tui.state.outline import Fixed, Row
+from rerail.tui.state.outline import Fixed, Outline, Row
 from rerail.tui.state.spans import Line
-from rerail.tui.themes import literal
+from rerail.tui.widgets.outline_view import OutlineView
 
 Steps = Counter[tuple[str, str, str]]
 """How often each pipeline's activity would run for each reason. With no reason, it would be reused."""
 
 
-class Modes(RadioSet):
+class ModeRow(Row):
     """Moving to a mode chooses it, so that the preview is always of what Enter would start."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,right,j", "turn(1)", "Next"),
-        Binding("up,left,k", "turn(-1)", "Previous"),
-    ]
+    def __init__(self, modes: Outline, name: str, change: dict[str, Any]) -> None:
+        self.label, self._modes, self._name, self.change = name, modes, name, change
 
-    def action_turn(self, by: int) -> None:
-        modes = list(self.query(RadioButton))
-        modes[(self.pressed_index + by) % len(modes)].value = True
+    def draw(self, width: int) -> Line:
+        is_chosen = self._modes.selected and self._modes.selected.row is self
+        return [("● ", "busy") if is_chosen else ("○ ", "dim"), (self._name, "plain")]
 
 
 class RerunForm(Form):
-    AUTO_FOCUS = "Modes"
+    AUTO_FOCUS = "#modes"
     keys = "↑↓ Choose · enter Rerun · esc Close"
 
     def __init__(self, factory: Factory, request: RunRequest, activity: str | None) -> None:
         self._earlier = factory.log.history.find(request.rerun_of or "")
         super().__init__(f"Rerun {self._earlier.pipeline}")
         self._factory, self._request = factory, request
-        self._modes: dict[str, dict[str, Any]] = {"What failed or changed": {}, "All": {"everything": True}}
+        changes: dict[str, dict[str, Any]] = {"What failed or changed": {}, "All": {"everything": True}}
         if activity:
-            self._modes[f"From here: {words.one_line(activity, 50)}"] = {"start_at": activity}
+            changes[f"From here: {activity}"] = {"start_at": activity}
+        self._modes = listing([], is_flat=True, id="modes")
+        modes = self._modes.outline
+        self._rows = [ModeRow(modes, name, change) for name, change in changes.items()]
+        modes.show(Fixed(None, [], self._rows))
+        self._modes.styles.height = len(modes)
         self._plan = listing([], is_flat=True, id="plan")
 
     def contents(self) -> ComposeResult:
         if self._factory.profile:
             yield profile_warning(self._factory.profile)
-        modes = (RadioButton(literal(name), not change) for name, change in self._modes.items())
-        yield Modes(*modes, compact=True)
+        yield self._modes
         yield Vertical(id="secrets")
         yield Static(id="outlook", classes="note")
         yield self._plan
@@ -64,18 +64,19 @@ class RerunForm(Form):
     def on_mount(self) -> None:
         self._preview()
 
-    def on_radio_set_changed(self) -> None:
-        self._preview()
+    def on_outline_view_moved(self, event: OutlineView.Moved) -> None:
+        if event.view is self._modes:
+            self._preview()
 
     def action_accept(self) -> None:
         if empty := [field for field in self.query(Field) if not field.input.value]:
-            empty[0].input.focus()
+            self.set_focus(empty[0].input)
             self.complain(f"{empty[0].declared.name} is secure and was not stored. Give it again.")
         elif (parameters := self.parameters()) is not None:
             self.answer(self._chosen(parameters))
 
     def _chosen(self, parameters: dict[str, Any]) -> RunRequest:
-        change = list(self._modes.values())[max(self.query_one(Modes).pressed_index, 0)]
+        change = self._rows[self._modes.outline.cursor].change
         return self._request.model_copy(update={**change, "parameters": parameters})
 
     @work(exclusive=True)
@@ -100,7 +101,7 @@ class RerunForm(Form):
             declared = self._factory.definitions.pipeline(self._earlier.pipeline).parameters
             fields = [Field(declared[name]) for name in names]
             await self.query_one("#secrets").mount_all(fields)
-            fields[0].input.focus()
+            self.set_focus(fields[0].input)
 
     def _show(self, outlook: str, steps: Steps) -> None:
         self.query_one("#outlook", Static).update(outlook)

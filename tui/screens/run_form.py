@@ -19,9 +19,9 @@ from rerail.tui.screens.dialogs import Dialog, buttons, note
 from rerail.tui.themes import literal
 
 _SWITCHES = {
-    "fast": "Virtual clock [$dim]waits and timeouts take no time",
-    "fail_fast": "Fail fast     [$dim]a failed item ends the run",
-    "dry_run": "Dry run       [$dim]touch nothing; stand in for all outside",
+    "fast": "Virtual clock  [$dim]waits and timeouts take no time",
+    "fail_fast": "Fail fast      [$dim]a failed item ends the run",
+    "dry_run": "Dry run        [$dim]touch nothing; stand in for all outside",
 }
 
 
@@ -87,14 +87,14 @@ class Form(Dialog[RunRequest]):
             try:
                 values |= field.read()
             except ValueError as error:
-                field.input.focus()
+                self.set_focus(field.input)
                 self.complain(error)
                 return None
         return values
 
 
 class RunForm(Form):
-    """It opens with what the pipeline's last run was given. That comes from the log, which holds no secrets."""
+    """It opens with what the pipeline's last run was given, as the log has it: without secrets."""
 
     AUTO_FOCUS = "Input, #yes"
     keys = "enter Run · space Switch · esc Close"

@@ -23,9 +23,9 @@ def as_expression(text: str) -> str:
 def completions(text: str, scope: RecordedScope) -> list[Completion]:
     """The ways in which `text`, which ends at the cursor, can go on."""
     if named := re.search(r"(?i)\b(variables|activity)\(\s*'([^']*)$", text):
-        names = scope.variables if named[1].lower() == "variables" else scope.activities
+        known = scope.variables if named[1].lower() == "variables" else scope.activities
         head = text[: named.start(2)]
-        return [Completion(name, f"{head}{_quoted(name)}')") for name in _starting(names, named[2])]
+        return [Completion(name, f"{head}{_quoted(name)}')") for name in _starting(known, named[2])]
     if text.count("'") % 2:
         return []
     head = re.sub(r"\w+$", "", text[-200:])

@@ -1,6 +1,5 @@
 """Everything that the main screen shows. Actions change it, and the screen draws it."""
 
-import gc
 from collections.abc import Hashable
 
 from rerail.core.factory import Factory
@@ -95,6 +94,10 @@ class Desk:
         self.prefers_structure = False
         self.run_list.wanted = (summary.run_id,)
 
+    def close_run(self) -> None:
+        self._turn_to(self.pipeline or "", None)
+        self.draw_up_tree(0)
+
     def seek(self, position: int) -> None:
         """Moves a replay. While it is following, the row of each event is selected."""
         if self.view and self.view.replay:
@@ -177,7 +180,6 @@ class Desk:
         if pipeline != self.pipeline:
             self.run_tree.show(Row(), afresh=True)
             self.structure.show(Row(), afresh=True)
-        gc.unfreeze()  # The run that was on view can be collected again.
         self.pipeline, self.view, self.filter = pipeline, view, Filter()
         self.pipeline_list.wanted = (pipeline,)
         self._has_shown_ending, self._holds = False, []

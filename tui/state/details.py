@@ -8,6 +8,7 @@ from rerail.core.definitions.catalog import Definitions
 from rerail.core.definitions.models import Parameter, Pipeline
 from rerail.core.errors import RerailError
 from rerail.core.inspection import RecordedScope, expressions_of, shown_activity, shown_default
+from rerail.core.stand_ins.targets import targets_of
 from rerail.store.changes import path_text
 from rerail.store.events import Error
 from rerail.store.failures import Failure, Step, root_causes
@@ -16,7 +17,7 @@ from rerail.store.node import Node
 from rerail.tui import words
 from rerail.tui.state.outline import Fixed, Many, Row
 from rerail.tui.state.run_rows import facts, title
-from rerail.tui.state.spans import Line, Span, joined, status_span
+from rerail.tui.state.spans import Line, Role, Span, joined, status_span
 from rerail.tui.state.structure_rows import StructureRow, conditions
 from rerail.tui.state.value_rows import Sheet, ValueRow
 
@@ -26,6 +27,8 @@ TABS: tuple[Tab, ...] = get_args(Tab)
 Rows = Sequence[Row] | Many
 
 _MOST_CAUSES = 3
+_PLAINLY_SAID = {"with", "on", "pipeline", "body"}
+"""What an activity touches, where the expressions or the row itself say it already."""
 _COPY_SIDES = {"Read": "rowsRead filesRead dataRead", "Written": "rowsCopied filesWritten dataWritten"}
 
 
@@ -78,7 +81,6 @@ def _summary(step: Step, sheet: Sheet) -> Iterator[Row]:
     if node.kind == "run":
         mocked = run.root.ended and words.count(run.mocked, "activity", "activities") + " mocked"
         notes += [(mocked, "warn" if run.mocked else "dim") if mocked else None]
-        notes += [(words.local_time(run.summary.started), "dim")]
     yield Fixed("heading", joined(notes))
     if node.kind == "run":
         yield from _run_summary(step, sheet)
@@ -93,12 +95,12 @@ def _run_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
     run = step.run
     has_gone_wrong = run.root.ended and run.status != "Succeeded"
     causes = list(islice(root_causes(run), _MOST_CAUSES)) if has_gone_wrong else []
-    if run.message and (run.status != "Failed" or not causes):
-        yield from sheet.paragraph("message", run.message)
-    if run.status == "Interrupted":
-        yield from sheet.paragraph("message", "Its process died. A rerun goes on from where it stopped.")
     for number, failure in enumerate(causes):
         yield _cause(number, failure, sheet)
+    if run.message and (run.status != "Failed" or not causes):
+        yield from sheet.paragraph("message", run.message, "dim" if causes else "plain")
+    if run.status == "Interrupted":
+        yield from sheet.paragraph("message", "Its process died. A rerun goes on from where it stopped.")
     for number, notice in enumerate(run.family_notices()):
         yield from sheet.paragraph(f"notice {number}", f"⚠ {notice}", "warn")
     if run.started.virtual_clock and run.root.ended and run.summary.duration_ms is not None:
@@ -107,6 +109,7 @@ def _run_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
     for name, value in ("returned", run.return_value), ("parameters", run.parameters):
         if value:
             yield ValueRow(sheet, name, name, value, ())
+    yield Fixed("started", [(f"Started {words.local_time(run.summary.started)}", "dim")], value=run.run_id)
 
 
 def _cause(number: int, failure: Failure, sheet: Sheet) -> Row:
@@ -134,14 +137,18 @@ def _activity_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
             sheet, ("edit", number), f"{row[NAME]} was set to", run.log.fields(row).get("value"), ()
         )
     tables = list(_tables(node, sheet))
-    yield from tables if node.type == "Copy" else ()
-    for each in expressions_of(run, node):
+    yield from tables
+    evaluated = expressions_of(run, node)
+    said = [each.value for each in evaluated]
+    for number, (label, text) in enumerate(targets_of(node.type, node.input) if node.input else ()):
+        if label not in _PLAINLY_SAID and text not in said:
+            yield ValueRow(sheet, ("target", number), label, text, ())
+    for each in evaluated:
         if each.has_value:
             own = Sheet(sheet.width, {each.path: each.text})
             yield ValueRow(own, each.path, path_text(each.path[-2:]), each.value, each.path)
         else:
             yield ValueRow(Sheet(sheet.width), each.path, path_text(each.path[-2:]), each.text, each.path)
-    yield from tables if node.type != "Copy" else ()
     if node.output and not tables and node.type not in {"SetVariable", "AppendVariable"}:
         yield ValueRow(sheet, "output", "output", node.output, ())
     if reason := node.start.get("reason"):
@@ -166,6 +173,7 @@ def _tables(node: Node, sheet: Sheet) -> Iterator[Row]:
     output = node.output or node.progress
     if not isinstance(output, dict):
         return
+    lists: list[Any]
     if node.type == "Copy":
         sides = [
             {"": side, **dict(zip(("rows", "files", "bytes"), map(output.get, keys.split()), strict=True))}
@@ -182,8 +190,6 @@ def _tables(node: Node, sheet: Sheet) -> Iterator[Row]:
         lists += [output.get("value"), output.get("childItems"), [output.get("firstRow")]]
     for number, records in enumerate(lists):
         if records and isinstance(records, list) and all(each and isinstance(each, dict) for each in records):
-            if len(records) > 1 and node.type != "Copy":
-                yield Fixed(("size", number), [(words.count(len(records), "row"), "dim")])
             yield sheet.table(f"table {number}", records)
 
 
@@ -192,7 +198,7 @@ def _definition(row: StructureRow, definitions: Definitions, sheet: Sheet) -> It
     kind = row.definition.type if row.definition else "Pipeline"
     yield Fixed("heading", joined([(kind, "strong"), (f"{located.place.file}:{located.place.line}", "dim")]))
     for number, problem in enumerate(row.problems):
-        role = "bad" if problem.severity == "error" else "warn"
+        role: Role = "bad" if problem.severity == "error" else "warn"
         yield from sheet.paragraph(f"problem {number}", f"Line {problem.line}: {problem.message}", role)
     if located.description:
         yield from sheet.paragraph("description", located.description)

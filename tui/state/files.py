@@ -31,8 +31,9 @@ class Files:
         return replace(self, definitions=factory.definitions, fault="")
 
     def checked(self, factory: Factory) -> Self:
+        """Checking reads the files again, so the definitions are taken again too."""
         try:
-            return replace(self, problems=tuple(factory.check()))
+            return replace(self.reloaded(factory), problems=tuple(factory.check()))
         except RerailError as error:
             return replace(self, fault=str(error))
 

@@ -136,7 +136,7 @@ class Outline:
         return self[self.cursor] if self._length else None
 
     def line_of(self, key: Key) -> int | None:
-        if key in self._lines or key[:-1] not in self._stretches:
+        if not key or key in self._lines or key[:-1] not in self._stretches:
             return self._lines.get(key)
         many, starts = self._stretches[key[:-1]]
         if (position := many.position(key[-1])) is None:

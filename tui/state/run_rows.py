@@ -19,8 +19,7 @@ _NEVER_RAN = frozenset({"Skipped", "Inactive"})
 _FEW_ITEMS = 2
 _FEW_MATCHES = 30
 _DEEPEST_OPEN = 10
-_SHORTEST_NAME = 14
-_EIGHTHS = "▏▎▍▌▋▊▉█"
+_SHORTEST_NAME = 12
 
 
 class Scene(NamedTuple):
@@ -79,11 +78,7 @@ class RunRow(Row):
         is_timed = status not in _NEVER_RAN and status != "Paused" and not node.reused
         right: Line = [(f" {words.duration(elapsed) if is_timed else '':>7}", "dim")]
         if not bar_width or width - bar_width > 44:
-            right.insert(
-                0, (f" {words.status_word(status):<11}"[: 12 if width > 70 else 10], _word_role(status))
-            )
-            if status in {"Interrupted", "Canceling"}:
-                right[0] = f" {words.status_word(status):<11}", _word_role(status)
+            right.insert(0, (f" {words.status_word(status):<{11 if width > 70 else 9}}", _word_role(status)))
         if bar_width:
             right += [(" ", "plain"), *self._bar(status, bar_width - 1)]
         return spread(self._description(width - length(right)), right, width)
@@ -101,9 +96,10 @@ class RunRow(Row):
         ]
         kind: Span = self._kind(), "dim"
         choices = [joined([kind, *facts(node, brief=False)]), joined(facts(node, brief=False))]
-        notes = next((each for each in choices if length(name) + length(each) + 2 <= width), None)
+        notes = next((each for each in choices if length(name) + length(each) + 3 <= width), None)
         if notes is None and (notes := joined(facts(node, brief=True), " ")):
             name = fit(name, min(length(name), max(width - length(notes) - 2, _SHORTEST_NAME)))
+            notes = notes if width - length(name) > 6 else []
         return [*name, ("  ", "plain"), *notes] if notes else name
 
     def _kind(self) -> str:
@@ -118,9 +114,8 @@ class RunRow(Row):
             return [("┈" * width, "faint")]
         scale = width / max(ended - began, 1)
         first = min(int((node.started - began) * scale), width - 1)
-        eighths = round((((node.ended or view.now) - began) * scale - first) * 8)
-        whole, part = divmod(max(1, min(eighths, (width - first) * 8)), 8)
-        bar = "█" * whole + (_EIGHTHS[part - 1] if part else "")
+        size = min(round(((node.ended or view.now) - began) * scale) - first, width - first)
+        bar = "▆" * size or "▖"
         return [
             ("┈" * first, "faint"),
             (bar, STATUS_ROLES[status]),
@@ -150,10 +145,10 @@ def facts(node: Node, *, brief: bool) -> list[Span]:
     found = [span for applies, span in marks if applies]
     if start.get("type") in LOOPS and node.child_count:
         return [*found, *_loop_counts(node, brief=brief)]
-    if start.get("type") == "Copy":
+    if start.get("type") in {"Copy", "Lookup"}:
         counts = finish.get("output") or node.progress
-        for key, noun in ("rowsCopied", "row"), ("filesWritten", "file"):
-            if isinstance(counts, dict) and isinstance(counts.get(key), int) and not start.get("mocked"):
+        for key, noun in ("rowsCopied", "row"), ("filesWritten", "file"), ("count", "row"):
+            if isinstance(counts, dict) and isinstance(counts.get(key), int):
                 return [*found, (words.count(counts[key], noun), "dim")]
     return found
 

@@ -149,7 +149,9 @@ def _chains_together(graph: Graph) -> list[str]:
     ready, order = [name for name in reversed(graph.activities) if not waiting[name]], []
     while ready:
         order.append(ready.pop())
-        for follower in sorted(graph.followers[order[-1]][::-1], key=lambda name: not graph.followers[name]):
+        for follower in sorted(graph.followers[order[-1]], key=lambda name: bool(graph.followers[name]))[
+            ::-1
+        ]:
             waiting[follower] -= 1
             if not waiting[follower]:
                 ready.append(follower)

@@ -20,6 +20,7 @@ MARGIN = 4
 _MOST_EAGER = 60
 _MOST_ITEMS_OPEN = 5
 _DEEPEST_OPEN = 8
+_LONGEST_OPEN = 4000
 _SAMPLED_ROWS = 100
 _MOST_COLUMNS = 40
 _WIDEST_COLUMN = 32
@@ -105,7 +106,13 @@ class ValueRow(Row):
         source = self._expression or ""
         self._is_beside = "\n" not in source and length(self._shown) + cell_len(source) + 4 <= room
         self.can_open = self._has_parts or self._is_long or bool(source and not self._is_beside)
-        self.opens_by_default = depth < _DEEPEST_OPEN and not (self._is_long and len(value) > 4000)
+        if self._has_parts and not any(each[: len(path)] == path for each in sheet.expressions):
+            is_plain_list = isinstance(value, list) and not isinstance(value[0], dict | list)
+            self.opens_by_default = not (
+                is_plain_list or length(self._shown) <= room or depth >= _DEEPEST_OPEN
+            )
+        elif self._is_long:
+            self.opens_by_default = len(value) <= _LONGEST_OPEN
 
     @property
     def value(self) -> Any:

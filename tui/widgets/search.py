@@ -1,13 +1,12 @@
 """The line at the foot of the screen in which a search is typed."""
 
+from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widget import Widget
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 
 class SearchLine(Horizontal):
-    """Its input is made on first use, since most sessions begin without a search."""
-
     target: Widget | None = None
     """The pane that is being searched, while the line is open."""
 
@@ -15,16 +14,19 @@ class SearchLine(Horizontal):
     def is_open(self) -> bool:
         return self.target is not None
 
-    async def open(self, target: Widget, text: str, placeholder: str) -> None:
-        from textual.widgets import Input
+    def compose(self) -> ComposeResult:
+        yield Static("/")
+        yield Input(compact=True, max_length=200, select_on_focus=False)
 
+    def open(self, target: Widget, text: str, placeholder: str) -> None:
+        field = self.query_one(Input)
         self.target, self.display = target, True
-        await self.remove_children()
-        field = Input(text, placeholder, compact=True, max_length=200)
-        await self.mount(Static("/"), field)
+        with self.prevent(Input.Changed):
+            field.value, field.placeholder = text, placeholder
+        field.select_all()
         self.screen.set_focus(field)
 
-    def close(self) -> None:
+    def close(self, focus: Widget | None = None) -> None:
         target, self.target, self.display = self.target, None, False
         if target:
-            self.screen.set_focus(target)
+            self.screen.set_focus(focus or target)

@@ -1,0 +1,67 @@
+import pytest
+from support import call, fail, for_each, outside, pipeline, set_variable, statuses, wait
+
+
+@pytest.fixture
+def factory(make):
+    each = for_each(
+        "Each", ["a", "b", "c"], call("Call", "Worker", parameters={"key": "@item()"}), isSequential=True
+    )
+    steps = outside("Ask"), set_variable("Keep", "kept", "@variables('given')", after="Ask")
+    worker = pipeline("Worker", *steps, parameters={"key": ""}, variables={"given": "", "kept": ""})
+    return make(pipeline("Main", each), worker)
+
+
+async def test_a_conditional_breakpoint_in_a_child_then_a_variable_an_output_and_a_step(factory, use):
+    async with use(factory) as user:
+        await user.select("Call")
+        await user.press("l", "l", "B", *"oops", "enter")
+        await user.sees("A condition is an expression")
+        await user.press("ctrl+u", *"@equals(pipeline().parameters.key, 'b')", "enter", "r", "enter")
+        await user.until(lambda: user.desk.held and user.desk.activity == ("Worker", "Ask"))
+        worker = user.desk.step.run
+        assert worker.parameters == {"key": "b"}
+
+        await user.press("=", "enter", *"edited", "enter")
+        await user.sees("variable edited", "#tree")
+        await user.press("o", *'{"mine": 1}', "ctrl+s")
+        await user.until(lambda: user.desk.held and user.desk.activity == ("Worker", "Keep"))
+        assert "supplied" in user.text("#tree")
+        await user.press("n")
+        await user.until(lambda: user.desk.held and user.desk.activity == ("Main", "Call"))
+        await user.press("p")
+        await user.sees_run("Succeeded")
+        assert factory.get(worker.run_id).variables["kept"] == "edited"
+        assert factory.get(worker.run_id).executions("Ask")[0].output == {"mine": 1}
+
+
+async def test_breakpoints_are_remembered_until_they_are_removed(factory, use):
+    async with use(factory) as user:
+        await user.select("Call")
+        await user.press("b")
+    async with use(factory) as user:
+        await user.sees("◆ Call", "#tree")
+        await user.press("r", "enter")
+        await user.sees_run("Paused")
+        await user.press("X", "enter", "p")
+        await user.sees_run("Succeeded")
+
+
+async def test_break_on_failure_shows_the_error_before_the_run_goes_on(make, use):
+    async with use(make(pipeline("Main", fail("Stop", "it broke")))) as user:
+        await user.press("x", "r", "enter")
+        await user.sees("Paused as it fails.", "#details")
+        assert "it broke" in user.text("#details")
+        await user.press("p")
+        await user.sees_run("Failed")
+
+
+async def test_pause_holds_the_next_activity(make, use):
+    loop = for_each("Each", "@range(0, 10000)", wait("Pause", 0.02), isSequential=True)
+    async with use(make(pipeline("Main", loop))) as user:
+        await user.press("r", "enter")
+        run = await user.sees_run("InProgress")
+        await user.press("p")
+        await user.sees_run("Paused")
+        await user.press("n")
+        await user.until(lambda: user.desk.held and statuses(run, "Pause")[-2:] == ["Succeeded", "Paused"])

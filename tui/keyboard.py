@@ -1,0 +1,63 @@
+"""Keeps keys in order, however fast they come."""
+
+import asyncio
+from contextlib import suppress
+
+from textual import events
+from textual.app import App
+from textual.message_pump import MessagePump
+
+_PATIENCE = 1.0
+_ROUNDS = 3  # One for the key, one for what its action posts, and one for the dialog that this opens.
+
+
+class OrderlyApp(App[None]):
+    """Textual sends each key to whatever has the focus as it arrives, and runs bindings later. So when keys
+    come together, as over SSH or from a quick typist, the `e` of `/load orders` would open the editor, and
+    Enter could overtake the value before it. Here each key waits until the one before has had its effect.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._typed: asyncio.Queue[events.Event] = asyncio.Queue()
+        self._released: events.Event | None = None
+
+    def on_load(self) -> None:
+        self.run_worker(self._release_keys(), group="keyboard")
+
+    async def on_event(self, event: events.Event) -> None:
+        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if is_typed and event is not self._released:
+            self._typed.put_nowait(event)
+        else:
+            await super().on_event(event)
+
+    async def keys_handled(self) -> None:
+        await self._typed.join()
+
+    async def _release_keys(self) -> None:
+        while True:
+            self._released = await self._typed.get()
+            self.post_message(self._released)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE):
+                    await self._settle()
+            self._typed.task_done()
+
+    async def _settle(self) -> None:
+        await _drain(self)
+        for _ in range(_ROUNDS):
+            for node in (self.focused or self.screen).ancestors_with_self if self.screen_stack else ():
+                await _drain(node)
+
+
+async def _drain(pump: MessagePump) -> None:
+    """Waits until a queue has dealt with all that is in it now, or has closed."""
+    reached = asyncio.Event()
+    if pump.call_later(reached.set):
+        while not reached.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.02):
+                    await reached.wait()
+            if not pump.is_attached:
+                return
