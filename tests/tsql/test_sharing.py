@@ -102,3 +102,11 @@ def test_a_damaged_file_is_named_and_left_alone(database, tmp_path):
     with pytest.raises(SqlError, match=r"shared\.duckdb cannot be opened"):
         bump(database)
     assert (tmp_path / "shared.duckdb").read_bytes() == b"not a database" * 1000
+
+
+def test_a_cancelled_seeding_leaves_nothing_behind(database, tmp_path):
+    with pytest.raises(SqlCancelledError), database.session(lambda: True) as session:
+        session.execute("SELECT 1")
+    assert not (tmp_path / "shared.duckdb").exists()
+    bump(database)
+    assert totals(database) == (1, 1, 1)

@@ -1,6 +1,6 @@
 """The stand-in for a database of the SQL Server family: T-SQL on an embedded DuckDB file."""
 
-import tempfile
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
@@ -53,8 +53,10 @@ class SandboxDatabase:
         from rerail.core.connectors.tsql.seeding import load
 
         path = self._file.path
-        with tempfile.TemporaryDirectory(prefix="seeding-", dir=path.parent) as folder:
-            with closing(DatabaseFile(Path(folder, path.name), self._empty)) as draft:
+        folder = path.with_name(f"{path.name}.seeding")
+        shutil.rmtree(folder, ignore_errors=True)  # left by a process that was killed
+        try:
+            with closing(DatabaseFile(folder / path.name, self._empty)) as draft:
                 connection = Connection(draft, user.cancelled)
                 with closing(SandboxSession(connection, self._now)) as session:
                     for problem in load(session, connection, self._seeds):
@@ -62,3 +64,5 @@ class SandboxDatabase:
                     connection.cursor.execute("CHECKPOINT")
             path.with_name(f"{path.name}.wal").unlink(missing_ok=True)  # the log of a file that was deleted
             draft.path.replace(path)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -83,3 +83,7 @@ SELECT c.Id, s.Id FROM Customer c CROSS APPLY dbo.SalesOf(c.Id) s WHERE c.Id = 2
 DECLARE @t varchar(9) = 'x,y' SELECT * FROM dbo.Split(@t) ORDER BY Place --> 1 | x / 2 | y
 SELECT dbo.Missing(1) --> error 4121
 SELECT n = (SELECT COUNT(*) FROM Sale), (SELECT 1) one --> 4 | 1
+SELECT Name INTO FROM Customer --> error 102
+SELECT COUNT(DISTINCT) FROM Customer --> error 102
+SELECT 1 FROM Customer c FETCH JOIN Sale s ON 1 = 1 --> error 102
+SELECT * FROM Sale PIVOT (SUM() FOR Id IN ([1])) p --> error 102

@@ -19,6 +19,7 @@ from rerail.core.connectors.tsql.translation import changes
 from rerail.core.connectors.tsql.translation.aggregates import AGGREGATES
 from rerail.core.connectors.tsql.translation.calls import cast_type
 from rerail.core.connectors.tsql.translation.constraints import MANY_ROWS, Check
+from rerail.core.connectors.tsql.translation.conversion import convert
 from rerail.core.connectors.tsql.translation.queries import query
 from rerail.core.connectors.tsql.translation.scope import Field, Query, Scope, relation
 from rerail.core.connectors.tsql.translation.user_functions import reads_own_variables
@@ -102,11 +103,8 @@ def _identity_function(node: Node, scope: Scope) -> tuple[Node, Column | None]:
         call = column.unalias()
         if isinstance(call, exp.Anonymous) and call.name == "IDENTITY" and column.alias:
             kind, *numbers = call.expressions
-            seed, step = [
-                *(scope.translation.constant(scope.value(each), "a seed") for each in numbers),
-                1,
-                1,
-            ][:2]
+            values = (convert(scope.value(each), types.BIGINT) for each in numbers)
+            seed, step = [*(scope.translation.constant(each, "a seed") for each in values), 1, 1][:2]
             node = node.copy()
             node.expressions[position].pop()
             return node, Column(

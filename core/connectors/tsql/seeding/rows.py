@@ -151,4 +151,8 @@ def _first_bad_row(
         except SqlError as earlier:
             bad, error = middle, earlier
         connection.rollback()
-    return RowError(lines[bad - 1] if lines else 1, error.message)
+    if not lines:
+        return RowError(1, error.message)
+    return RowError(
+        lines[bad - 1], f"{error.message} The row is {str(rows.slice(bad - 1, 1).to_pylist()[0])[:300]}."
+    )

@@ -109,6 +109,8 @@ def _select(reader: Reader, head: Sequence[Token]) -> Select:
         raise CompileError(
             141, "A SELECT statement that assigns a value to a variable must not also retrieve data."
         )
+    if into and not isinstance(into.this, exp.Table):
+        raise CompileError(102, "Incorrect syntax near 'INTO': the table's name is missing.")
     return Select(tree, table_name(into.this) if into else None, variables)
 
 

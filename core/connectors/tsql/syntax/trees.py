@@ -239,5 +239,7 @@ def only(node: Node, *known: str) -> None:
             raise UnsupportedSqlError(f"{name.strip('_').upper()} in {describe(node)}")
 
 
-def describe(node: Node) -> str:
+def describe(node: Node | None) -> str:
+    if node is None:  # sqlglot leaves gaps where it reads nonsense
+        raise CompileError(102, "Incorrect syntax: part of the statement is missing.")
     return node.sql(dialect="tsql", unsupported_level=ErrorLevel.IGNORE)[:100].replace("@[@", "[@")

@@ -58,11 +58,9 @@ def minutes(value: Value) -> str:
 
 
 def with_offset(timestamp: str, offset: str) -> str:
-    template = (
-        "CASE WHEN #0 IS NOT NULL AND #1 IS NOT NULL"
-        " THEN struct_pack(clock := #0, minutes := #1::INTEGER) END"
-    )
-    return fill(template, timestamp, offset)
+    """NULL for an offset beyond 14 hours."""
+    pair = "struct_pack(clock := #0, minutes := #1::INTEGER)"
+    return fill(f"CASE WHEN #0 IS NOT NULL AND abs(#1) <= 840 THEN {pair} END", timestamp, offset)
 
 
 def from_clock(timestamp: str, kind: Type, offset: str = "0") -> str:

@@ -238,6 +238,8 @@ def _others(item: From, used: Sequence[Value]) -> list[Field]:
 
 def _pivot(pivot: Node, item: From, scope: Scope) -> Relation:
     call, spread = pivot.expressions[0], pivot.args["fields"][0]
+    if not isinstance(call, exp.Anonymous) or len(call.expressions) != 1 or len(pivot.expressions) > 1:
+        raise CompileError(102, f"Incorrect syntax near '{describe(call)}': PIVOT takes one aggregate.")
     measure, label = scope.value(call.expressions[0]), scope.value(spread.this)
     kept = _others(item, [measure, label])
     fields = [Field(each.name, Value(f"first({each.value.sql})", each.value.type)) for each in kept]

@@ -240,7 +240,9 @@ def _isdate(value: Value) -> Value:
 
 
 def _offset(zone: Value) -> str:
-    return offset_minutes(zone.sql) if zone.type.is_text else convert(zone, INT).sql
+    given = offset_minutes(zone.sql) if zone.type.is_text else convert(zone, INT).sql
+    invalid = fail(9812, "The timezone provided to the builtin function is invalid.")
+    return fill(f"CASE WHEN abs(#0) <= 840 THEN #0 WHEN #1 IS NOT NULL THEN {invalid} END", given, zone)
 
 
 def _offset_type(moment: Value) -> Type:
