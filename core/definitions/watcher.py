@@ -18,8 +18,15 @@ _Stamp = tuple[int, int, int] | None
 def watch(
     root: Path, extra_files: Iterable[Path], stop: threading.Event, state: Path | None = None
 ) -> Iterator[set[Path]]:
-    """Yields the definitions and other files that were saved, added or removed, until `stop` is set."""
+    """Yields the definitions and other files that were saved, added or removed, until `stop` is set.
+
+    It counts from this call, so whoever calls it and then reads the files misses no save.
+    """
     watched = _Watched(root.resolve(), {file.resolve() for file in extra_files}, state and state.resolve())
+    return _follow(watched, root, stop)
+
+
+def _follow(watched: "_Watched", root: Path, stop: threading.Event) -> Iterator[set[Path]]:
     while not stop.is_set():
         try:
             yield from watched.changes(stop)

@@ -2,7 +2,6 @@ import json
 import os
 import signal
 import subprocess
-import time
 
 import pytest
 from support import (
@@ -141,11 +140,7 @@ def test_watch_runs_what_a_save_changed(make):
     with subprocess.Popen(command, cwd=factory.path, stdout=subprocess.PIPE) as process:
         try:
             assert json.loads(process.stdout.readline())["status"] == "Failed"
-            eventually(
-                lambda: (
-                    make(pipeline("P", outside("A"), outside("B", after="A"))).runs()[1:] or time.sleep(0.3)
-                )
-            )
+            make(pipeline("P", outside("A"), outside("B", after="A")))
             again = json.loads(process.stdout.readline())
         finally:
             process.kill()

@@ -179,11 +179,13 @@ def _run_once(factory: Factory, request: RunRequest, *, as_json: bool) -> RunTre
 def _run_on_save(factory: Factory, request: RunRequest, *, as_json: bool) -> None:
     stop, saved = Event(), Event()
 
+    factory.reload()
+    saves = factory.watch(stop)
+
     def watch() -> None:
-        for _ in factory.watch(stop):
+        for _ in saves:
             saved.set()
 
-    factory.reload()
     watcher = Thread(target=watch)
     watcher.start()
     try:
