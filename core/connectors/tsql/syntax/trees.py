@@ -183,6 +183,7 @@ def _parse(prefix: str, tokens: Sequence[Token], suffix: str = "") -> Node:
         AttributeError,
         IndexError,
         TypeError,
+        ValueError,
     ) as error:  # its parser trips on some nonsense
         near = error.errors[0]["highlight"] if isinstance(error, ParseError) and error.errors else text
         raise syntax_error(near.strip("[@] "), line) from None

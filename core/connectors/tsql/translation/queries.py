@@ -175,8 +175,9 @@ def _set_operation(node: Node, scope: Scope) -> Relation:
 
 def _distinct(rows: Relation, scope: Scope) -> Relation:
     """Sorted, as SQL Server's usually is, so that a run's results can be repeated."""
-    source, values = opened(rows, scope.translation)
-    shown = [_representative(value) for value in values]
+    numbered = replace(rows, sql=f"SELECT *, row_number() OVER () AS place FROM ({rows.sql})")
+    source, values = opened(numbered, scope.translation)
+    shown = [_representative(value, "arg_min({}, place)") for value in values]  # branches run side by side
     keys = ", ".join(map(equality_key, values))
     return relation(
         f"SELECT {select_list(shown)} FROM {source}"
@@ -185,9 +186,9 @@ def _distinct(rows: Relation, scope: Scope) -> Relation:
     )
 
 
-def _representative(value: Value) -> Value:
+def _representative(value: Value, pick: str = "first({})") -> Value:
     """One of the spellings that fell into a group."""
-    return value if equality_key(value) == value.sql else Value(f"first({value.sql})", value.type)
+    return value if equality_key(value) == value.sql else Value(pick.format(value.sql), value.type)
 
 
 def fields_of(columns: Sequence[Node], scope: Scope) -> list[Field]:
