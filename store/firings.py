@@ -146,8 +146,9 @@ class Firings:
         for firing in firings:
             if firing.status == "InProgress" and firing.run_id not in alive:
                 condition = "key = ? AND run_id = ? AND status = 'InProgress'"
-                changes = "status = 'Waiting', message = 'The process that ran it died.'"
-                self._update(changes, condition, firing.key, firing.run_id)
+                status = "Failed" if firing.scheduled is None else "Waiting"
+                changes = "status = ?, message = 'The process that ran it died.'"
+                self._update(changes, condition, status, firing.key, firing.run_id)
 
     # The files that a storage event trigger has seen
 

@@ -1,16 +1,16 @@
 """Pipelines, triggers and the factory itself as Azure reports them, without their secrets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
 
 from rerail.core.definitions.catalog import Definitions, Resources
-from rerail.core.definitions.models import Located
+from rerail.core.definitions.models import Located, Trigger
 from rerail.core.definitions.problems import DefinitionError
 from rerail.core.definitions.values import is_true
-from rerail.core.engine.secrets import Secrets, hide_credentials
+from rerail.core.engine.secrets import Secrets, hide_credentials, texts_in
 from rerail.core.errors import did_you_mean
 from rerail.core.service.calls import Call, Json, not_found
 from rerail.core.service.queries import PAGE
@@ -28,7 +28,7 @@ def named(resources: Resources[Any], name: str) -> Any:
 
 def resource_record(definitions: Definitions, folder: str, resource: Located, call: Call) -> Json:
     """`folder` is `pipelines` or `triggers`."""
-    found, secrets = [*definitions.secrets], Secrets()
+    found, secrets = [*definitions.secrets, *_secure_arguments(definitions, resource)], Secrets()
     properties = hide_credentials(resource.raw.get("properties", resource.raw), found)
     secrets.declare(found)
     properties = secrets.scrub(_without_secure_inputs(properties))
@@ -61,6 +61,15 @@ def factory_record(definitions: Definitions, call: Call) -> Json:
         "location": "local",
         "properties": {"provisioningState": "Succeeded", "version": "2018-06-01"},
     }
+
+
+def _secure_arguments(definitions: Definitions, resource: Located) -> Iterator[str]:
+    """The plain text that a trigger passes to SecureString parameters."""
+    for name, arguments in resource.pipelines if isinstance(resource, Trigger) else ():
+        pipeline = definitions.pipelines.get(name)
+        for key, value in arguments.items():
+            if pipeline and key in pipeline.parameters and pipeline.parameters[key].type == "SecureString":
+                yield from texts_in(value.get("value") if isinstance(value, dict) else value)
 
 
 def _without_secure_inputs(value: Any) -> Any:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from support import eventually, executed, outside, rerail, wait
+from support import eventually, executed, outside, pipeline, rerail, wait
 from trigger_support import hours_run, load, schedule, trigger, windows
 
 from rerail.core.service.triggers.backfill import Backfill
@@ -110,6 +110,17 @@ def test_a_bad_call_fires_nothing(make, arguments, cause):
     done = rerail("trigger", *arguments.split(), "-f", factory.path)
     assert (done.returncode, factory.runs()) == (2, [])
     assert cause in done.stderr
+
+
+def test_what_a_trigger_passes_to_a_secure_parameter_is_neither_stored_nor_served(make, serve):
+    passes = {"pin": "sesame-1", "sent": "@triggerBody().event.data.pin"}
+    secure = pipeline("Load", wait("W", 0), parameters={name: {"type": "SecureString"} for name in passes})
+    custom = trigger("Custom", "CustomEventsTrigger", {}, passes)
+    factory = make(secure, triggers=[custom], files={"event.json": '{"data": {"pin": "sesame-2"}}'})
+    assert rerail("trigger", "Custom", "--fire", "--event", "event.json", cwd=factory.path).returncode == 0
+    assert not any(b"sesame" in file.read_bytes() for file in factory.state.glob("runs.db*"))
+    served = serve(factory).get("/triggers/Custom").text
+    assert ("CustomEventsTrigger" in served, "sesame" in served) == (True, False)
 
 
 def test_a_backfill_retries_and_the_next_resumes_only_what_failed(make):

@@ -4,6 +4,7 @@ import pytest
 from support import CORPUS, activity, needs_corpus, pipeline, rerail, until, wait
 
 from rerail.core.factory import Factory, RunRequest
+from rerail.core.service.routes import Routes
 from rerail.store.events import MASK
 
 ARM = "https://management.azure.com/subscriptions/{}/resourceGroups/{}/providers/Microsoft.DataFactory/factories/{}"
@@ -42,14 +43,12 @@ def test_what_this_factory_lacks_fails_the_activity(make):
     assert (node.error["errorCode"], "NotFound" in node.error["message"]) == ("2108", True)
 
 
-@pytest.mark.parametrize("switch", ["--fast", "--dry-run"])
-def test_a_created_run_inherits_the_switches_and_is_waited_for(make, switch):
+def test_a_created_run_inherits_the_virtual_clock_and_is_waited_for(make):
     start = web("Start", f"{OURS}/pipelines/Worker/createRun", body="{'n': 3, 'unknown': 1}")
     factory = make(pipeline("P", start), pipeline("Worker", wait("W", 86400), parameters={"n": 0}))
-    assert rerail("run", "P", switch, "-f", factory.path).returncode == 0
+    assert rerail("run", "P", "--fast", "-f", factory.path).returncode == 0
     worker = factory.get(factory.runs("Worker")[0].run_id)
     assert (worker.status, worker.parameters) == ("Succeeded", {"n": 3})
-    assert worker.started.dry_run == (switch == "--dry-run")
 
 
 def test_a_fast_poller_sees_the_created_run_end(make):
@@ -75,15 +74,18 @@ def test_a_secret_stays_secret_in_the_created_run(make):
     assert not any(b"hunter22" in file.read_bytes() for file in factory.state.glob("runs.db*"))
 
 
-def test_a_dry_run_cancels_no_real_run(make):
-    cancel = web("Cancel", f"{OURS}/pipelineruns/@{{pipeline().parameters.run}}/cancel", body="dummy")
-    factory = make(pipeline("P", cancel, parameters={"run": ""}), pipeline("Slow", wait("W", 600)))
-    slow = factory.start(RunRequest(pipeline="Slow"))
-    factory.run("P", {"run": slow.run_id}, dry_run=True)
+def test_the_routes_do_nothing_real_for_a_dry_run(make):
+    factory = make(pipeline("P", wait("W", 0)), pipeline("Slow", wait("W", 600)))
+    slow, dry = factory.start(RunRequest(pipeline="Slow")), factory.run("P", dry_run=True)
+
+    def post(path):
+        return Routes(factory).answer(
+            "POST", f"https://factory.dev.azuresynapse.net/{path}", "", (dry.run_id, 1)
+        )
+
+    assert post(f"pipelineruns/{slow.run_id}/cancel") == (200, None)
     assert factory.get(slow.run_id).status == "InProgress"
-    factory.run("P", {"run": slow.run_id})
-    slow.wait()
-    assert factory.get(slow.run_id).status == "Cancelled"
+    assert factory.get(post("pipelines/P/createRun")[1]["runId"]).started.dry_run
 
 
 @needs_corpus

@@ -11,6 +11,7 @@ from rerail.core.engine.runner import Runner
 from rerail.core.errors import RerailError, UsageError
 from rerail.core.expressions import ExpressionError, StaticScope, compile_template
 from rerail.core.service.host import Host, declared, find_run
+from rerail.core.service.triggers.events import CustomEvents
 from rerail.core.service.triggers.kinds import rule_of
 from rerail.core.service.triggers.rule import Occasion, iso
 from rerail.store.firings import Claim, Firing, Firings
@@ -85,9 +86,12 @@ class Starter:
 
     def fire(self, occasion: Occasion) -> list[Runner]:
         """Fires once, as Azure's "Trigger now" does: no dependencies, no retries, and no progress made."""
+        claim = self.claim(occasion, recurs=True)._replace(scheduled=None, retries=0)
+        # A custom event may carry anything, secrets included, so it is not stored.
+        stored = claim.variables | {"outputs": {}} if isinstance(self.rule, CustomEvents) else claim.variables
         with self.firings.turn():
-            claim = self.claim(occasion, recurs=True)._replace(scheduled=None, retries=0)
-            return self._start_all(self.firings.add(claim))
+            firings = self.firings.add(claim._replace(variables=stored))
+            return self._start_all([each._replace(variables=json.dumps(claim.variables)) for each in firings])
 
     def repeat(self, id: str) -> list[Runner]:
         """Runs a firing's pipelines again from their beginning."""
