@@ -91,7 +91,7 @@ class RealBindings(Bindings):
                 f"The activity needs {kind} from '{endpoint.name}', "
                 f"but the profile binds that service to a {endpoint.scheme}:// url.",
             )
-        return endpoint
+        return endpoint and endpoint.with_parameters(service.get("parameters") or {})
 
 
 def _has_stand_in(end: End) -> bool:

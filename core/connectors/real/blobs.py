@@ -1,8 +1,9 @@
-"""Azure Storage. adlfs lists and deletes; the bytes go through the SDK's client, to be all or nothing."""
+"""Azure Storage. Where adlfs could give a partial blob or a wrong listing, its client is used directly."""
 
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import IO, Any, TypeVar, cast
 
@@ -10,16 +11,19 @@ from adlfs import AzureBlobFileSystem
 from azure.core import MatchConditions
 from azure.core.exceptions import AzureError, ResourceExistsError, ResourceNotFoundError
 from azure.identity.aio import ClientSecretCredential
-from azure.storage.blob.aio import BlobClient, BlobServiceClient
+from azure.storage.blob import BlobProperties
+from azure.storage.blob.aio import BlobClient, BlobPrefix, BlobServiceClient
 from fsspec.asyn import sync
 from fsspec.spec import AbstractBufferedFile
 
 from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.real.endpoints import Endpoint
 from rerail.core.connectors.storage import Entry, NewFiles, Storage, join
+from rerail.core.names import Names
 
 T = TypeVar("T")
 
+_NO_TIME = datetime.fromtimestamp(0, UTC)
 _BLOCK_BYTES = 8 * 2**20
 # The SDK's own pauses start at 15 s. The activity's retry policy is the place for long ones.
 _PATIENCE: dict[str, Any] = {
@@ -45,10 +49,10 @@ class _Account(AzureBlobFileSystem):  # type: ignore[misc]
 
     @classmethod
     def _strip_protocol(cls, path: str) -> str:
-        return path.lstrip("/")  # Read as a URL, the name 'a#1' would mean the blob 'a'.
+        return path.rpartition("//")[2]  # Read as a URL, the name 'a#1' would mean the blob 'a'.
 
     def blob(self, path: str) -> BlobClient:
-        container, _, name = path.partition("/")
+        container, _, name = self._strip_protocol(path).partition("/")
         return self.service_client.get_blob_client(container, name)
 
     def wait_for(self, call: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
@@ -141,18 +145,20 @@ class BlobStorage(Storage):
     def __init__(self, endpoint: Endpoint, *, writable: bool) -> None:
         self._account = _account(endpoint)
         self._uploads: dict[str, _Upload] = {}
-        super().__init__(self._account, "", writable=writable)
-
-    def locate(self, path: str) -> str:
-        return join(path)
+        name = self._account.service_client.account_name or endpoint.place
+        super().__init__(self._account, f"az:{name}/", writable=writable)
 
     def stat(self, path: str) -> Entry | None:
         with self._account.faults():
             return super().stat(path)
 
     def children(self, folder: str) -> list[Entry]:
+        """adlfs takes a folder for a file, and hides what is in it, if a blob named `folder/` marks it."""
         with self._account.faults():
-            return super().children(folder)
+            if not folder:
+                return super().children(folder)
+            entries = {each.path: each for each in self._account.wait_for(self._list, join(folder))}
+        return sorted(entries.values(), key=lambda entry: entry.path)
 
     def open(self, path: str) -> IO[bytes]:
         with self._account.faults():
@@ -163,13 +169,14 @@ class BlobStorage(Storage):
             return super().delete(path)
 
     def delete_empty_folders(self, folder: str, *, itself: bool) -> None:
-        """Only a hierarchical namespace has empty folders. A container is never deleted."""
+        """An empty folder is a blob that marks it. A container is never deleted."""
         for child in self.children(folder):
             if child.is_folder:
                 self.delete_empty_folders(child.path, itself=True)
         entry = self.stat(folder) if itself and "/" in folder else None
-        if entry and entry.is_folder and not self.children(folder):
-            self.delete(folder)
+        if entry and entry.is_folder and not self.children(folder) and not self.delete(folder):
+            with self._account.faults(), suppress(ResourceNotFoundError):
+                self._account.wait_for(self._account.blob(f"{self._for_writing(folder)}/").delete_blob)
 
     @contextmanager
     def writing(self) -> Iterator[NewFiles]:
@@ -181,13 +188,24 @@ class BlobStorage(Storage):
 
     def stage(self, path: str) -> tuple[str, IO[bytes]]:
         target = self._for_writing(path)
-        if "/" not in target:
+        if "/" not in join(path):
             raise DataError("InvalidPath", f"The file '{path}' cannot be written: it is in no container.")
         self._uploads[target] = _Upload(self._account, target)
         return target, cast(IO[bytes], self._uploads[target])
 
-    def _name(self, info: dict[str, Any]) -> str:
-        name = super()._name(info)
-        if join(name) != name or not name:
-            raise DataError("InvalidPath", f"The blob name {info['name']!r} cannot be used as a path.")
-        return name
+    async def _list(self, folder: str) -> list[Entry]:
+        container, _, prefix = f"{folder}/".partition("/")
+        blobs = self._account.service_client.get_container_client(container).walk_blobs(prefix, ["metadata"])
+        try:
+            return [_entry(f"{container}/{blob.name}", blob) async for blob in blobs if blob.name != prefix]
+        except ResourceNotFoundError:
+            return []
+
+
+def _entry(path: str, blob: BlobProperties | BlobPrefix) -> Entry:
+    if join(path) != path.removesuffix("/"):
+        raise DataError("InvalidPath", f"The blob name {path!r} cannot be used as a path.")
+    if isinstance(blob, BlobPrefix):
+        return Entry(join(path), True, 0, _NO_TIME, _NO_TIME)
+    is_folder = Names(blob.metadata or {}).get("hdi_isfolder") == "true"
+    return Entry(path, is_folder, blob.size, blob.last_modified, blob.creation_time or blob.last_modified)

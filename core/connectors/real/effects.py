@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.settings import Settings
-from rerail.core.connectors.targets import service_of
+from rerail.core.connectors.targets import service_of, target_of
 
 HTTP_ACTIVITIES = frozenset({"WebActivity", "WebHook", "AzureFunctionActivity"})
 HTTP_SERVICES = frozenset({"RestService", "HttpServer"})
@@ -26,6 +26,8 @@ class End(NamedTuple):
 
     service: str
     type: str
+    target: str
+    """The account or database that it names with these parameters."""
     writes: bool
     dataset: str | None = None
     """The type of the dataset, if it is reached through one."""
@@ -58,7 +60,8 @@ def changes_by_http(method: Any) -> bool:
 
 def _end(holder: Mapping[str, Any], *, writes: bool) -> End:
     service = service_of(holder)
-    return End(str(service.get("referenceName") or ""), service["type"], writes, holder.get("type") or "")
+    name = str(service.get("referenceName") or "")
+    return End(name, service["type"], target_of(service), writes, holder.get("type") or "")
 
 
 def _source_writes(source: Any) -> bool:

@@ -4,14 +4,17 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote
 
+from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.real.settings import ServiceSettings
 from rerail.core.connectors.targets import Kind
 from rerail.core.errors import UsageError
+from rerail.core.names import Names
 
 _VARIABLE = r"\$\{([^}]*)\}"
+_PARAMETER = r"\{([\w-]+)\}"
 _URL = r"(?s)(?P<scheme>[\w+]+)://(?:(?P<login>[^/]*)@)?(?P<place>[^?]*)(?:\?(?P<query>.*))?"
 _DATABASE_URL = r"[\w+]+://[^:/@]+(:[^/@]*)?@(\[[^]]+]|[^:/@?]+)(:\d{1,5})?/[^?]+(\?.*)?"
 _SECRET_OPTION = r"(?i)pass|pwd|secret|token|key$|sig|^code$"
@@ -86,6 +89,26 @@ class Endpoint(NamedTuple):
         options = [f"{key}={value}" for key, value in self._options() if not re.search(_SECRET_OPTION, key)]
         user = self._part("login").partition(":")[0]
         return [self.name.lower(), self.scheme, user, self.place, self.settings.endpoint, *options]
+
+    @property
+    def takes_parameters(self) -> bool:
+        return self.kind != "http" and re.search(_PARAMETER, self.place.partition("/")[2]) is not None
+
+    def with_parameters(self, parameters: Mapping[str, Any]) -> "Endpoint":
+        """Fills in each `{name}` after the host, so that a pipeline never chooses where credentials go."""
+
+        def value(found: re.Match[str]) -> str:
+            text = str(Names(parameters).get(found[1]) or "")
+            if not re.fullmatch(r"\w[\w .-]*", text):
+                message = f"The url of '{self.name}' needs a plain name in its parameter '{found[1]}'."
+                raise DataError("InvalidParameter", message)
+            return text
+
+        if not self.takes_parameters:
+            return self
+        path = self.place.partition("/")[2]
+        url = self.settings.url.replace(f"/{path}", f"/{re.sub(_PARAMETER, value, path)}")
+        return self._replace(settings=self.settings.model_copy(update={"url": url}))
 
     def secrets(self) -> Iterator[str]:
         password = self._part("login").partition(":")[2]

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from rerail.core.connectors.http.network import Binding, Network
 from rerail.core.connectors.real.bindings import RealBindings
-from rerail.core.connectors.real.effects import HTTP_ACTIVITIES, HTTP_SERVICES, changes_by_http, ends_of
+from rerail.core.connectors.real.effects import HTTP_ACTIVITIES, HTTP_SERVICES, End, changes_by_http, ends_of
 from rerail.core.connectors.real.endpoints import Endpoint, expand_all
 from rerail.core.connectors.real.settings import ProfileSettings
 from rerail.core.errors import ActivityError, UsageError, did_you_mean
@@ -76,6 +76,7 @@ class ActiveProfile(Generic[Job]):
         self.secrets = [text for endpoint in endpoints.values() for text in endpoint.secrets() if text]
         self.network = _network(name, settings, endpoints)
         self.secrets += self.network.secrets()
+        self._targets: dict[str, str] = {}
         self._executor = executor
         self._is_run_api = is_run_api
 
@@ -103,7 +104,7 @@ class ActiveProfile(Generic[Job]):
         effect = self.effect(activity_type, job.input)
         if reason := self.read_only_among(effect):
             raise ActivityError("ReadOnlyService", f"The activity {reason}")
-        bound = [self.bindings.endpoints.get(end.service) for end in ends_of(activity_type, job.input)]
+        bound = list(map(self._endpoint_of, ends_of(activity_type, job.input)))
         shared = [endpoint for endpoint in bound if endpoint and endpoint.kind != "http"]
         if len(shared) < len(bound) or job.input.get("mockedRows"):
             shared = []
@@ -112,6 +113,20 @@ class ActiveProfile(Generic[Job]):
     def close(self) -> None:
         self._executor.close()
         self.bindings.close()
+
+    def _endpoint_of(self, end: End) -> Endpoint | None:
+        """Refuses to let one url stand for two places unasked: a copy between them would empty its source."""
+        endpoint = self.bindings.endpoints.get(end.service)
+        if not endpoint or endpoint.kind == "http" or endpoint.takes_parameters:
+            return endpoint
+        first = self._targets.setdefault(endpoint.name, end.target)
+        if first != end.target and not endpoint.settings.ignore_parameters:
+            raise ActivityError(
+                "BadRequest",
+                f"The parameters of '{endpoint.name}' lead to more than one place, and the profile has one "
+                "url for it. Put {parameter} in the url's path, or set ignore_parameters = true.",
+            )
+        return endpoint
 
     def _effect_of_call(self, activity_type: str, settings: dict[str, Any]) -> Effect:
         method = "POST" if activity_type == "WebHook" else str(settings.get("method") or "").strip().upper()

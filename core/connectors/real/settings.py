@@ -22,6 +22,9 @@ class ServiceSettings(Table):
     translate: bool = True
     """Whether T-SQL is rewritten for a PostgreSQL or MariaDB that stands for a SQL Server."""
 
+    ignore_parameters: bool = False
+    """Whether the url stands for every place that the linked service's parameters may choose."""
+
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
     """Sent with each call to an http(s):// url."""
 

@@ -9,7 +9,7 @@ from sqlglot.dialects.tsql import TSQL
 from sqlglot.errors import SqlglotError
 from sqlglot.parsers.tsql import TSQLParser
 
-from rerail.core.connectors.database import Parameter, Result, Table
+from rerail.core.connectors.database import Parameter, Result, Table, UnsupportedSqlError
 from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.real.rewriting import changes
 from rerail.core.connectors.real.rewriting.queries import Scope
@@ -58,6 +58,8 @@ class Batch:
             # All is read first, so that a statement of an unknown kind leaves nothing half done.
             for step in list(self._steps(Reader.of(sql))):
                 yield from step() or ()
+        except UnsupportedSqlError as error:
+            raise refused(error.construct) from None
         except RecursionError:
             raise refused("SQL that is nested this deeply") from None
         for name, each in given.items():
@@ -65,11 +67,14 @@ class Batch:
                 self._result.output_parameters[each.name] = self._variables[name.lower()].constant
 
     def _steps(self, reader: Reader) -> Iterator[Step]:
+        verb = ""
         while not reader.done:
             if reader.take(";", *(f"SET {option}" for option in _HARMLESS_OPTIONS)):
                 continue
             if phrase := reader.take(*_TRANSACTIONS):
-                yield partial(self._server.do, _TRANSACTIONS[phrase])
+                if verb == _TRANSACTIONS[phrase] == "BEGIN":
+                    raise refused("a transaction inside another")
+                yield partial(self._server.do, verb := _TRANSACTIONS[phrase])
             elif reader.take("DECLARE"):
                 yield from reader.listed(lambda: self._declaration(reader))
             elif reader.at("SET") and reader.peek(1).kind == "variable" and reader.take("SET"):

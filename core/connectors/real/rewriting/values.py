@@ -148,10 +148,8 @@ class Target:
         (kind, postgresql, mariadb, _), size = _type(to, default_length)
         sql = self.fitted(value, kind, place)
         if kind == "text":
-            return Value(
-                f"CAST({sql} AS {self.pick('text', 'CHAR')})" if size == "MAX" else f"LEFT({sql}, {size})",
-                kind,
-            )
+            text = f"CAST({sql} AS {self.pick('text', 'CHAR')})"
+            return Value(text if size == "MAX" else f"LEFT({text}, {size})", kind)
         name = self.pick(postgresql, mariadb).format(size)
         return Value(f"CAST({sql} AS {name})" if name else sql, kind)
 

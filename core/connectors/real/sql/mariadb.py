@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 import pymysql
 import sqlalchemy as sa
-from pymysql.constants import CLIENT, FIELD_TYPE
+from pymysql.constants import CLIENT, FIELD_TYPE, SERVER_STATUS
 from pymysql.cursors import SSCursor
 from sqlalchemy.dialects import mysql
 
@@ -71,13 +71,14 @@ class MariaDb(Server):
         return url.set(query={**options, **url.query})
 
     def prepare(self, *, for_tsql: bool) -> None:
-        self._fails_on_warnings = for_tsql
-        mode = (
-            f"'{_TSQL_MODE}', div_precision_increment = 16"
-            if for_tsql
-            else "CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')"
-        )
-        self.do(f"SET time_zone = '+00:00', sql_mode = {mode}")
+        self._for_tsql = for_tsql
+        # A source waits on its sink, which may take longer than the server's usual minute.
+        self.do("SET time_zone = '+00:00', net_write_timeout = 3600")
+        if for_tsql:
+            rounding = ",TIME_ROUND_FRACTIONAL" if "MariaDB" in self.raw.get_server_info() else ""
+            self.do(f"SET sql_mode = '{_TSQL_MODE}{rounding}', div_precision_increment = 16")
+        else:
+            self.do("SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')")
 
     def make_read_only(self) -> None:
         self.do("SET SESSION TRANSACTION READ ONLY")
@@ -89,12 +90,15 @@ class MariaDb(Server):
 
     def run(self, sql: str, parameters: Sequence[Parameter], result: Result, max_rows: int | None) -> Results:
         """Parameters are the user variables of their names."""
+        in_transaction = self.raw.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS
+        if self._for_tsql and in_transaction and sql.startswith(("TRUNCATE", "CREATE", "DROP")):
+            raise unsupported(f"{sql.split()[0]} inside a transaction on MariaDB, where it would commit")
         given = by_name(parameters)
         is_limited = self.is_read_only and max_rows is not None
         self._assign(given)
         if is_limited:
             self.do(f"SET sql_select_limit = {(max_rows or 0) + 1}")
-        yield from self._results(sql, strict=self._fails_on_warnings)
+        yield from self._results(sql, strict=self._for_tsql)
         if is_limited:
             self.do("SET sql_select_limit = DEFAULT")
         self._note_outputs(given, result)

@@ -72,19 +72,20 @@ class PostgreSql(Server):
 
     @staticmethod
     def completed(url: sa.URL) -> sa.URL:
-        """libpq fills every gap from PG* variables and files in the home folder, so none is left."""
+        """Left to itself, libpq takes credentials from PG* variables and files in the home folder."""
         nowhere = f"{os.devnull}/none"
         options = {"passfile": nowhere, "sslcert": nowhere, "gssencmode": "disable", "connect_timeout": "15"}
-        options |= {"client_encoding": "utf8", "application_name": "rerail", "options": "-c timezone=UTC"}
+        options |= {"client_encoding": "utf8", "application_name": "rerail"}
         options |= {} if url.password else {"password": " "}
         return url.set(port=url.port or 5432, query={**options, **url.query})
 
     def prepare(self, *, for_tsql: bool) -> None:
-        for oid in _READ_AS_TEXT:
-            self.raw.adapters.register_loader(oid, TextLoader)
         self._messages: list[str] = []
         self.raw.add_notice_handler(lambda notice: self._messages.append(notice.message_primary))
-        self.do("SET datestyle = ISO" + ", MDY; SET standard_conforming_strings = on" * for_tsql)
+        self.do(
+            "SET timezone = UTC; SET datestyle = ISO"
+            + ", MDY; SET standard_conforming_strings = on" * for_tsql
+        )
 
     def make_read_only(self) -> None:
         self.do("SET default_transaction_read_only = on")
@@ -146,16 +147,23 @@ class PostgreSql(Server):
 
     def _lazily(self, sql: str) -> Results:
         """A cursor on the server works out only the rows that are asked for, so it suits pure queries."""
-        with self.all_or_nothing(), closing(self.raw.cursor("rerail")) as cursor:
+        with self.all_or_nothing(), closing(_with_plain_types(self.raw.cursor("rerail"))) as cursor:
             cursor.execute(sql)
             yield _rows(cursor)
 
     def _eagerly(self, sql: str, values: Sequence[Any], given: Names[Parameter], result: Result) -> Results:
-        with psycopg.RawCursor(self.raw) as cursor:
+        with _with_plain_types(psycopg.RawCursor(self.raw)) as cursor:
             cursor.execute(sql.encode(), values or None)
             for _ in cursor.results():
                 _note_outputs(cursor, given, result)
                 yield _rows(cursor)
+
+
+def _with_plain_types(cursor: Any) -> Any:
+    """Arrays, JSON, intervals and the like come as their text."""
+    for oid in _READ_AS_TEXT:
+        cursor.adapters.register_loader(oid, TextLoader)
+    return cursor
 
 
 def _rows(cursor: Any) -> Rows:

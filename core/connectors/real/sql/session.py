@@ -17,6 +17,8 @@ from rerail.core.connectors.real.sql.server import Results, Server
 
 
 class RealSession:
+    """Once it has streamed a table, or a query that does not show a write, it stays read-only."""
+
     def __init__(
         self,
         server: Server,
@@ -50,7 +52,6 @@ class RealSession:
         return self._gather(self._call(procedure, parameters, result), result, max_rows)
 
     def stream(self, sql: str) -> pa.RecordBatchReader:
-        """A source's query cannot write unless it shows that it does, even where its sink may."""
         if not text_writes(sql):
             with self._faults():
                 self._server.make_read_only()

@@ -1,0 +1,156 @@
+"""T-SQL on a server that stands for Azure SQL. The expected answers are model-written, from T-SQL's rules."""
+
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from real.kit import own_database
+
+from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.real.endpoints import Endpoint
+from rerail.core.connectors.real.settings import ServiceSettings
+
+SETUP = """
+    DROP TABLE IF EXISTS dbo.Orders
+    CREATE TABLE dbo.Orders (
+        OrderID int NOT NULL, [Full Name] nvarchar(20) NULL, Amount decimal(10, 2), Paid bit,
+        Placed datetime2, PRIMARY KEY (OrderID))
+    INSERT INTO orders VALUES (1, N'a\\b', 10.50, 1, '2024-01-31T10:00:00Z'), (2, NULL, 1.25, 0, '20240201')
+    INSERT Orders (orderid, [full name]) SELECT 4, '5'
+"""
+
+
+@pytest.fixture(scope="module")
+def session(server):
+    from rerail.core.connectors.real.sql.database import RealDatabase
+
+    with own_database(server) as database:
+        endpoint = Endpoint.of("Sql", ServiceSettings(url=database.url))
+        with RealDatabase(endpoint, writable=True, speaks_tsql=True).session() as session:
+            session.execute(SETUP)
+            yield session
+
+
+def answer(session, sql):
+    """The first column of the last result set. Whatever the batch changed is undone."""
+    try:
+        return [row[0] for row in session.execute(f"BEGIN TRAN; {sql}").result_sets[-1].rows]
+    finally:
+        session.execute("ROLLBACK")
+
+
+ANSWERS = {
+    "SELECT TOP 2 [orderid] FROM [dbo].[ORDERS] WITH (NOLOCK) ORDER BY OrderId DESC": [4, 2],
+    "SELECT TOP (1) o.OrderID FROM dbo.Orders o ORDER BY Amount": [4],
+    "SELECT OrderID FROM Orders ORDER BY Amount DESC": [1, 2, 4],
+    "SELECT -OrderID AS Amount FROM Orders ORDER BY Amount": [-4, -2, -1],
+    "SELECT OrderID FROM Orders ORDER BY 1 OFFSET 1 ROWS FETCH NEXT 1 ROWS ONLY": [2],
+    "SELECT n = COUNT(*) FROM Orders WHERE Paid = 1": [1],
+    "SELECT COUNT(DISTINCT Paid) FROM Orders": [2],
+    "SELECT AVG(OrderID) FROM Orders": [2],
+    "SELECT SUM(OrderID) / 2 FROM Orders": [3],
+    "SELECT SUM(Amount) FROM Orders": [Decimal("11.75")],
+    "SELECT -7 / 2": [-3],
+    "SELECT 7 / 2.0": [Decimal("3.5")],
+    "SELECT 1 + 7 % 4 * 2": [7],
+    "SELECT 2 * 7 % 4": [2],
+    "SELECT 5 - -1 - (2 - 1)": [5],
+    "SELECT CAST(10.9 AS int)": [10],
+    "SELECT CAST('abcdef' AS varchar(3))": ["abc"],
+    "SELECT '1' + [Full Name] FROM Orders ORDER BY OrderID": ["1a\\b", None, "15"],
+    "SELECT [Full Name] + 1 FROM Orders WHERE OrderID = 4": [6],
+    "SELECT CONCAT('#', [Full Name], OrderID) FROM Orders WHERE OrderID = 2": ["#2"],
+    "SELECT CAST('2024-01-01 10:00:00.6' AS datetime2(0))": [datetime(2024, 1, 1, 10, 0, 1)],
+    "SELECT LEN('é  ')": [1],
+    "SELECT ISNULL(MAX(OrderID), 0.9) FROM Orders WHERE 1 = 0": [0],
+    "SELECT ISNULL(MAX(Placed), '1900-01-01') FROM Orders WHERE 1 = 0": [datetime(1900, 1, 1)],
+    "SELECT OrderID FROM Orders WHERE Placed > '2024-01-31T10:00:00.0000000Z'": [2],
+    "SELECT OrderID FROM Orders WHERE [Full Name] LIKE '%\\' + 'b'": [1],
+    "SELECT OrderID FROM Orders WHERE [Full Name] NOT LIKE 'a%' AND [Full Name] IS NOT NULL": [4],
+    "SELECT OrderID FROM Orders WHERE NOT OrderID = 1 AND (Paid = 0 OR Paid = 1)": [2],
+    "SELECT OrderID FROM Orders WHERE OrderID NOT IN (1, '2') AND OrderID NOT BETWEEN 5 AND 6": [4],
+    "SELECT OrderID FROM Orders WHERE OrderID IN (SELECT MAX(orderid) FROM Orders)": [4],
+    "SELECT OrderID FROM Orders a WHERE EXISTS (SELECT * FROM Orders b WHERE b.OrderID = A.OrderID + 1)": [1],
+    "SELECT b.OrderID FROM Orders a LEFT JOIN Orders b ON b.OrderID = a.OrderID * 4 ORDER BY 1": [
+        None,
+        None,
+        4,
+    ],
+    "SELECT COUNT(*) FROM Orders a, Orders b CROSS JOIN Orders c": [27],
+    "SELECT YEAR(Placed) FROM Orders GROUP BY YEAR(Placed) HAVING COUNT(*) > 1": [2024],
+    "SELECT CASE Paid WHEN 1 THEN 'yes' ELSE 'no' END FROM Orders ORDER BY OrderID": ["yes", "no", "no"],
+    "SELECT IIF(Amount > 2, 1, 0) FROM Orders ORDER BY OrderID": [1, 0, 0],
+    "SELECT DATEADD(month, 1, Placed) FROM Orders WHERE OrderID = 1": [datetime(2024, 2, 29, 10)],
+    "SELECT DATEDIFF(day, '2024-01-31T23:00:00', '2024-02-01T01:00:00')": [1],
+    "SELECT CAST(Placed AS date) FROM Orders WHERE Placed < GETDATE() AND Paid = 'true'": [date(2024, 1, 31)],
+    "SELECT CONVERT(varchar(10), Placed, 120) FROM Orders WHERE OrderID = 1": ["2024-01-31"],
+    "SELECT ROW_NUMBER() OVER (ORDER BY Amount) FROM Orders ORDER BY OrderID": [3, 2, 1],
+    "WITH c (N) AS (SELECT OrderID FROM Orders) SELECT x.n FROM (SELECT MAX(n) / 3 AS N FROM C) X": [1],
+    "SELECT 9 UNION ALL SELECT TOP 1 1 FROM Orders ORDER BY 1": [1, 9],
+    "SELECT OrderID FROM Orders EXCEPT SELECT 1 ORDER BY OrderID DESC": [4, 2],
+    "DECLARE @a int = 2.9, @b varchar(2) SET @b = (SELECT 'xyz') SELECT @b + CAST(@a AS varchar)": ["xy2"],
+    "UPDATE Orders SET Paid = 1, OrderID = 7.9 WHERE Paid IS NULL SELECT MAX(OrderID) FROM Orders": [7],
+    "SET NOCOUNT ON DELETE dbo.Orders WHERE OrderID > 1\nSELECT COUNT(*) FROM Orders": [1],
+    "INSERT Orders (OrderID) VALUES (9)\nSELECT MAX(OrderID) FROM Orders": [9],
+}
+
+
+@pytest.mark.parametrize("sql", ANSWERS)
+def test_everyday_sql_gives_sql_servers_answer(session, sql):
+    assert answer(session, sql) == ANSWERS[sql]
+
+
+def test_columns_are_named_as_the_query_spells_them(session):
+    result = session.execute("SELECT orderID, Amount AS [The Sum], o.* FROM Orders o")
+    assert result.result_sets[0].columns[:4] == ["orderID", "The Sum", "OrderID", "Full Name"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "named"),
+    [
+        ("DELETE FROM Orders IF 1 = 1 SELECT 1", "the statement IF"),
+        ("MERGE Orders USING x ON 1 = 1 WHEN MATCHED THEN DELETE;", "the statement MERGE"),
+        ("DELETE TOP (1) FROM Orders", "TOP"),
+        ("UPDATE o SET Paid = 1 FROM Orders o", "FROM"),
+        ("SELECT TOP 50 PERCENT * FROM Orders", "PERCENT"),
+        ("SELECT * FROM Orders FOR JSON PATH", "JSON"),
+        ("SELECT * INTO #t FROM Orders", "#t"),
+        ("SELECT * FROM #t", "#t"),
+        ("SELECT * FROM INFORMATION_SCHEMA.TABLES", "INFORMATION_SCHEMA"),
+        ("SELECT * FROM Orders WHERE [Full Name] LIKE '[a-c]%'", "LIKE"),
+        ("SELECT * FROM Orders WHERE Placed > '01/02/03'", "01/02/03"),
+        ("SELECT Placed + 1 FROM Orders", "Placed"),
+        ("SELECT CAST(Placed AS varchar) FROM Orders", "datetime to text"),
+        ("SELECT FORMAT(Amount, 'N') FROM Orders", "FORMAT"),
+        ("SELECT LOG(10)", "LOG"),
+        ("SELECT CHARINDEX('a', 'b')", "(?i)CHARINDEX"),
+        ("SELECT @@ROWCOUNT", "ROWCOUNT"),
+        ("DECLARE @a int SELECT @a = 1", "@a"),
+        ("EXEC ('SELECT 1')", "EXEC"),
+        ("BEGIN TRAN DELETE Orders BEGIN TRAN COMMIT ROLLBACK", "inside another"),
+        ("SELECT 1 / 0", "(?i)division by"),
+        ("SELECT CAST('abc' AS int)", "abc"),
+        ("SELECT OrderIDs FROM Orders", "Did you mean 'OrderID'"),
+        ("SELECT " + "(" * 2000 + "1" + ")" * 2000, "nested"),
+    ],
+    ids=lambda text: text[:40],
+)
+def test_the_rest_fails_by_name_and_changes_nothing(session, sql, named):
+    with pytest.raises(DataError, match=named):
+        session.execute(sql)
+    assert answer(session, "SELECT COUNT(*) FROM Orders") == [3]
+
+
+def test_a_truncate_never_escapes_its_transaction(session):
+    with suppress(DataError):
+        answer(session, "TRUNCATE TABLE Orders SELECT 1")
+    assert answer(session, "SELECT COUNT(*) FROM Orders") == [3]
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(text=st.text(st.sampled_from("a'\\%\"`$@;-/*é😀\n")))
+def test_text_stays_text(session, text):
+    assert answer(session, "SELECT N'" + text.replace("'", "''") + "'") == [text]

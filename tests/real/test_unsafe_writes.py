@@ -1,0 +1,148 @@
+import pytest
+from real.kit import copy, delete, file, files_in, lookup, procedure, script, service, table
+from support import activity, call, for_each, if_true, outside, pipeline, set_variable, statuses, until, wait
+
+from rerail.core.errors import UsageError
+
+MOCKED = outside("Made up")
+TIDY = delete("Tidy", file("in/"))
+CANCEL = "https://factory.dev.azuresynapse.net/pipelineruns/x/cancel"
+
+
+def tidy(after):
+    return delete("Tidy", file("in/"), after=after)
+
+
+@pytest.fixture
+def lake(site):
+    return site.bind_folder(files={"in/a.csv": "id\n1\n"})
+
+
+@pytest.mark.parametrize(
+    ("steps", "child"),
+    [
+        pytest.param([MOCKED, tidy("Made up")], [], id="directly"),
+        pytest.param([MOCKED, wait("Pause", 0, after="Made up"), tidy("Pause")], [], id="through a step"),
+        pytest.param([MOCKED, tidy({"Made up": "Failed"})], [], id="on failure"),
+        pytest.param([MOCKED, for_each("Each", [1], TIDY, after="Made up")], [], id="into a container"),
+        pytest.param([if_true("If", "@true", MOCKED), tidy("If")], [], id="out of a container"),
+        pytest.param([until("Again", "@true", TIDY, outside("Made up", after="Tidy"))], [], id="next pass"),
+        pytest.param([MOCKED, call("Call", "Child", after="Made up")], [TIDY], id="into a child"),
+        pytest.param([call("Call", "Child"), tidy("Call")], [MOCKED], id="out of a child"),
+        pytest.param(
+            [
+                if_true("If", "@equals(variables('v'), 'x')", TIDY),
+                MOCKED,
+                set_variable("Set", "v", "x", after="Made up"),
+            ],
+            [],
+            id="through a variable",
+        ),
+        pytest.param([lookup("Made up", file("in/a.csv", on="Blobs")), tidy("Made up")], [], id="sandboxed"),
+        pytest.param([lookup("Made up", table("t", on="Native")), tidy("Made up")], [], id="no stand-in"),
+    ],
+)
+def test_a_write_downstream_of_made_up_data_is_refused_before_the_run(site, lake, steps, child):
+    with pytest.raises(UsageError, match=r"pipeline/\w+\.json:\d+: .*'Tidy'.*'Lake' downstream of 'Made up'"):
+        site.run(*steps, others=[pipeline("Child", *child)], variables={"v": ""})
+    assert (site.factory.runs(), files_in(lake)) == ([], ["in/a.csv"])
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param([MOCKED, TIDY], id="side by side"),
+        pytest.param([TIDY, outside("Made up", after="Tidy")], id="upstream"),
+        pytest.param([call("Call", "Child", waits=False), tidy("Call")], id="a child that is not waited for"),
+        pytest.param([outside("Made up", extra={"state": "Inactive"}), tidy("Made up")], id="inactive"),
+        pytest.param(
+            [
+                if_true("If", "@equals(variables('v'), '')", TIDY),
+                outside("Made up", after="If"),
+                set_variable("Set", "v", "x", after="Made up"),
+            ],
+            id="a variable that is set later",
+        ),
+    ],
+)
+def test_a_write_that_owes_nothing_to_made_up_data_runs(site, lake, steps):
+    run = site.run(*steps, others=[pipeline("Child", MOCKED)], variables={"v": ""})
+    assert (run.status, files_in(lake)) == ("Succeeded", [])
+
+
+def test_a_mocked_copy_does_not_lose_its_source(site, lake):
+    steps = copy("Load", file("in/a.csv"), file("out/")), tidy("Load")
+    with pytest.raises(UsageError, match="downstream of 'Load', which is mocked"):
+        site.run(*steps, config='[[mock]]\nactivity = "Load"')
+    assert site.run(*steps, config='[[mock]]\nactivity = "*"').status == "Succeeded"
+    assert files_in(lake) == ["in/a.csv"]
+
+
+@pytest.mark.parametrize(("condition", "left"), [("@true", ["in/a.csv"]), ("@false", ["out/a.csv"])])
+def test_a_conditional_mock_is_judged_as_the_run_goes(site, lake, condition, left):
+    steps = copy("Load", file("in/a.csv"), file("out/")), tidy("Load")
+    run = site.run(*steps, config=f'[[mock]]\nactivity = "Load"\nwhen = "{condition}"')
+    assert files_in(lake) == left
+    assert statuses(run, "Tidy") == ["Failed" if condition == "@true" else "Succeeded"]
+
+
+def test_sandbox_data_is_not_copied_to_a_real_sink(site, lake):
+    with pytest.raises(UsageError, match="while its other end is sandboxed"):
+        site.run(copy("Load", file("in/a.csv", on="Blobs"), file("out/")))
+
+
+def test_a_real_source_is_not_moved_into_the_sandbox(site, lake):
+    move = {"storeSettings": {"deleteFilesAfterCompletion": True}}
+    with pytest.raises(UsageError, match="while its other end is sandboxed"):
+        site.run(copy("Move", file("in/", "Binary"), file("out/", "Binary", on="Blobs"), move))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        delete("Write", file("in/")),
+        copy("Write", file("in/a.csv"), file("out/")),
+        script("Write", "SELECT 1"),
+        procedure("Write", "p"),
+        lookup("Write", table(), "UPDATE t SET a = 1; SELECT 1 AS a"),
+        lookup("Write", table(), source={"sqlReaderStoredProcedureName": "p"}),
+        delete(
+            "Write",
+            file("in/", on="Blobs"),
+            enableLogging=True,
+            logStorageSettings={"linkedServiceName": service("Lake"), "path": "logs"},
+        ),
+    ],
+)
+def test_a_service_is_read_only_unless_it_says_otherwise(site, lake, step):
+    site.services = {name: {"url": lake.as_uri()} for name in ("Lake", "Sql")}
+    with pytest.raises(UsageError, match=r"Main\.json:\d+: .*'Write' may write to .* read-only"):
+        site.run(step)
+
+
+def test_a_computed_write_to_a_read_only_service_fails_as_the_run_goes(site, lake):
+    site.bind_folder(write=False)
+    move = {"storeSettings": {"deleteFilesAfterCompletion": "@true"}}
+    site.bind_folder("Blobs")
+    assert "read-only" in site.error(
+        copy("Move", file("in/", "Binary"), file("out/", "Binary", on="Blobs"), move)
+    )
+    assert files_in(lake) == ["in/a.csv"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("WebActivity", {"method": "POST", "url": "http://127.0.0.1:1/hook"}),
+        ("WebHook", {"method": "POST", "url": "http://127.0.0.1:1/hook"}),
+        ("AzureFunctionActivity", {"method": "DELETE", "functionName": "f"}),
+    ],
+)
+def test_a_call_other_than_get_is_a_write(site, kind, settings):
+    with pytest.raises(UsageError, match=r"'Call' would write .* downstream of 'Made up'"):
+        site.run(MOCKED, activity("Call", kind, after="Made up", **settings))
+
+
+def test_a_call_to_the_local_run_api_is_not_a_write(site):
+    run = site.run(MOCKED, activity("Call", "WebActivity", after="Made up", method="POST", url=CANCEL))
+    assert run.activities[-1].output["ADFHttpStatusCodeInResponse"] == "404"
