@@ -89,10 +89,13 @@ def backfill_progress(work: Backfill) -> Iterator[Callable[[list[Firing]], None]
         yield show
 
 
-def print_outcomes(name: str, outcomes: list[Outcome], *, as_json: bool) -> None:
+def print_outcomes(name: str, outcomes: list[Outcome], *, was_stopped: bool, as_json: bool) -> None:
     if as_json:
         print_json({"triggerName": name, "firings": [_outcome_json(outcome) for outcome in outcomes]})
-    print_lines((words.one_line(line, 400) for line in _summary(name, outcomes)), err=as_json)
+    done = sum(outcome.status == "Succeeded" for outcome in outcomes)
+    stopped = f"{name}: stopped with {done:,} of {len(outcomes):,} done. The same command goes on from here."
+    lines = [stopped] if was_stopped else _summary(name, outcomes)
+    print_lines((words.one_line(line, 400) for line in lines), err=as_json)
 
 
 def _summary(name: str, outcomes: list[Outcome]) -> Iterator[str]:

@@ -214,7 +214,7 @@ def _backfill(factory: Factory, work: Backfill, *, as_json: bool) -> None:
         finally:
             wind_down(factory)
     outcomes = work.outcomes()
-    print_outcomes(work.starter.name, outcomes, as_json=as_json)
+    print_outcomes(work.starter.name, outcomes, was_stopped=stop.is_set(), as_json=as_json)
     raise typer.Exit(_exit_status({"Cancelled"} if stop.is_set() else {each.status for each in outcomes}))
 
 
