@@ -250,6 +250,12 @@ def test_a_password_that_the_profile_does_not_name_is_not_used(site, db, monkeyp
     assert "Cannot connect to 'Sql'" in site.error(lookup("Read", table(), "SELECT 1 AS n"))
 
 
+def test_a_statement_is_not_cut_short_at_a_nul(site, db):
+    db(PEOPLE, "INSERT INTO people (id) VALUES (1)")
+    site.error(script("Tidy", "DELETE FROM people\0 WHERE id = 2", on="Native"))
+    assert db("SELECT id FROM people") == [(1,)]
+
+
 def test_times_with_a_zone_are_in_utc(site, db):
     db(f"CREATE TABLE t (at {db.pick('timestamptz', 'timestamp')})")
     lake = site.bind_folder(files={"in/.keep": ""})

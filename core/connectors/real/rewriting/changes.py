@@ -60,6 +60,8 @@ def _assigned(scope: Scope, node: exp.Expr, kind: Kind) -> str:
 
 def _insert(scope: Scope, node: exp.Insert) -> str:
     only(node, "with_ this expression")
+    if not node.expression:
+        raise refused("an INSERT without VALUES or SELECT")
     listed = isinstance(node.this, exp.Schema)
     table = _changed(scope.inner(), node.this.this if listed else node.this)
     columns: Columns = (

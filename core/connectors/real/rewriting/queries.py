@@ -59,9 +59,11 @@ class Scope:
             name = each.alias.lower()
             self.common[name] = None
             query = self._renamed(self.query(each.this), each)
-            self.common[name] = Relation(self.target.quote(name), query.columns, name)
+            # Under its own name it would hide a table in dbo, which has no schema here.
+            quoted = self.target.quote(f"with {name}")
+            self.common[name] = Relation(quoted, query.columns, name)
             names = ", ".join(self.target.quote(column) for column, _ in query.columns)
-            definitions.append(f"{self.target.quote(name)} ({names}) AS ({query.sql})")
+            definitions.append(f"{quoted} ({names}) AS ({query.sql})")
         return f"WITH {', '.join(definitions)} " if definitions else ""
 
     def table_name(self, node: exp.Expr) -> Table:

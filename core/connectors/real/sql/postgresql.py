@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from psycopg.types.string import TextLoader
 
 from rerail.core.connectors.database import Parameter, Result, Table
+from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.real.sql.rows import Column, Rows, decimal_type
 from rerail.core.connectors.real.sql.server import Results, Server, by_name, matched, no_procedure
 from rerail.core.names import Names
@@ -95,6 +96,8 @@ class PostgreSql(Server):
         self.raw.cancel_safe(timeout=5)
 
     def run(self, sql: str, parameters: Sequence[Parameter], result: Result, max_rows: int | None) -> Results:
+        if "\0" in sql:  # The driver would run the text up to there.
+            raise DataError("SqlOperationFailed", "PostgreSQL cannot take a statement with a NUL character.")
         self._messages = result.messages
         is_one_query = re.match(_ONE_QUERY, sql) and ";" not in re.sub(_NOT_CODE, "", sql).rstrip("; \t\r\n")
         if self.is_read_only and is_one_query and not parameters:
