@@ -143,11 +143,12 @@ def a_large_run(folder: Path) -> Iterator[Figure]:
             terminal.rest(2)
             terminal.press("r", "Virtual clock")
             terminal.press("\r", "LIVE")
+            terminal.rest(0.3)
             ours = key_to_paint(factory, terminal, ("@range(", "Started "))
         yield f"Key to paint while a loop of {ITEMS:,} runs (p95)", "50 ms", ours, empty
+        events = len(factory.get().rows)
         factory.run("Small")
 
-    events = 4 * ITEMS + 5
     with opened(folder, "Rest") as (terminal, _):
         terminal.rest(2)
         pressed_at = time.perf_counter()

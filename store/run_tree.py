@@ -53,6 +53,7 @@ class RunTree:
         self._variable_rows: list[Row] = []
         self._notice_rows: list[Row] = []
         self._page = page
+        self._has_more = False
         self._relatives: dict[str, RunTree] = {}
         self._partial: list[RunTree] = []
         if page:
@@ -78,7 +79,8 @@ class RunTree:
         limit = self._page or _PAGE
         page = self.log.read(self.summary.key, self.rows[-1][SEQ], limit)
         self._fold(page)
-        self.is_whole = len(page) < limit and not self.summary.is_going
+        self._has_more = len(page) == limit
+        self.is_whole = not (self._has_more or self.summary.is_going)
         if self.is_whole and self.summary.status == "Interrupted":
             self.cut_off = self.rows[-1][SEQ]
         return bool(page)
@@ -89,6 +91,11 @@ class RunTree:
         changes = [tree.read_page() or tree.is_whole for tree in partial]
         self._partial[:] = (tree for tree in self._partial if not tree.is_whole)
         return any(changes)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the last `catch_up` left events unread."""
+        return any(tree._has_more for tree in (self, *self._partial))
 
     def _fold(self, rows: Iterable[Row]) -> None:
         nodes, keep = self.nodes, self.rows.append

@@ -41,7 +41,7 @@ def open_app(factory: Factory, replay: str | None = None) -> None:
     for run in [each for each in history.running() if each.parent_run_id is None]:
         state = "stays paused" if run.status == "Paused" else "goes on in the background"
         sys.stderr.write(
-            f"Run {run.run_id[:8]} of {words.one_line(run.pipeline)} {state}. "
+            f"Run {run.run_id[:8]} of {words.one_line(run.pipeline)} {state}.\n"
             f"Open the app again to see it, or stop it with `rerail cancel {run.run_id[:8]}`.\n"
         )
     if app.return_code:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from rerail.core.errors import RerailError
 from rerail.tui import words
 from rerail.tui.actions.running import rerun_after_save
-from rerail.tui.patience import BREATH, gradually, in_thread
+from rerail.tui.patience import breathe, gradually, in_thread
 from rerail.tui.state.files import Files
 from rerail.tui.state.run_view import RunView
 
@@ -53,9 +53,12 @@ class LogFollower:
                 is_behind = self._poll(time.monotonic())
             if is_behind is None:
                 await asyncio.sleep(_REST_AFTER_FAULT)
+            if is_behind:
+                await breathe()
+                continue
             is_alert = time.monotonic() - self._stirred_at < _ALERT_SECONDS
             with suppress(TimeoutError):
-                async with asyncio.timeout(BREATH if is_behind else _ALERT_POLL if is_alert else _IDLE_POLL):
+                async with asyncio.timeout(_ALERT_POLL if is_alert else _IDLE_POLL):
                     await self._alert.wait()
 
     def _poll(self, now: float) -> bool:
@@ -72,7 +75,7 @@ class LogFollower:
         if has_turned or ((self._is_stale or is_ticking) and now - self._drawn_at > _FRAME):
             self._is_stale, self._drawn_at = False, now
             self._screen.redraw()
-        return has_news
+        return bool(view and view.tree.is_behind)
 
     def _spare_the_collector(self, view: RunView | None, *, has_news: bool) -> None:
         """Each full collection would walk a large run's million objects, and the screen would stutter."""

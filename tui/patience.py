@@ -9,10 +9,14 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-BREATH = 0.002
-"""A pause long enough for a key to pass through all of Textual's queues. One turn of the loop is not."""
+_SLICE = 0.005
+_TURNS = 25
 
-_SLICE = 0.008
+
+async def breathe() -> None:
+    """Lets a key or a repaint pass through all of Textual's queues. One turn of the loop would not."""
+    for _ in range(_TURNS):
+        await asyncio.sleep(0)
 
 
 async def in_thread(work: Callable[[], T]) -> T:
@@ -35,5 +39,5 @@ async def gradually(steps: Iterable[object]) -> None:
     due = time.perf_counter() + _SLICE
     for _ in steps:
         if time.perf_counter() > due:
-            await asyncio.sleep(BREATH)
+            await breathe()
             due = time.perf_counter() + _SLICE

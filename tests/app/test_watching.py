@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -26,7 +27,7 @@ def nested(make):
 async def test_before_its_first_run_a_pipeline_shows_its_paths(make, use):
     steps = outside("Load"), outside("Next", after="Load"), fail("Alert", after={"Load": "Failed"})
     async with use(make(pipeline("Main", *steps))) as user:
-        await user.sees("on failure of Load", "#tree")
+        await user.until(lambda: re.search("Load.*\n.*Alert.*on failure", user.text("#tree")))
         assert "on success of Load" in user.text("#tree")
 
 

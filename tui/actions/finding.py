@@ -1,6 +1,5 @@
 """Finding one's way in the tree."""
 
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from rerail.store.events import FAILURES, UNFINISHED, Status
@@ -13,7 +12,6 @@ from rerail.tui.state.spans import glyph
 if TYPE_CHECKING:
     from rerail.tui.screens.main import MainScreen
 
-_MOST_CAUSES = 1000
 _STATUS_FILTERS: dict[Status, tuple[str, frozenset[Status]]] = {
     "Failed": ("Failed or timed out", FAILURES),
     "InProgress": ("Running or paused", UNFINISHED),
@@ -35,8 +33,8 @@ async def root_cause(screen: "MainScreen") -> None:
     with screen.busy("Reading the run"):
         while True:  # Looking for causes opens child runs, which may have more to read.
             await gradually(view.catch_up())
-            causes = list(islice(view.causes(), _MOST_CAUSES))
-            if view.is_going or not view.tree.catch_up():
+            causes = [cause.key for cause in view.causes()]
+            if not view.tree.is_behind:
                 break
     if not causes:
         return screen.tell(

@@ -9,7 +9,7 @@ from rerail.tui.actions.registry import action, no_run
 from rerail.tui.patience import in_thread
 from rerail.tui.state.desk import Desk
 from rerail.tui.state.details import TABS
-from rerail.tui.state.run_rows import title
+from rerail.tui.state.run_view import title
 from rerail.tui.state.structure_rows import StructureRow
 from rerail.tui.state.value_rows import as_text
 

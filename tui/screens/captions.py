@@ -9,7 +9,7 @@ from rerail.tui.state.structure_rows import problem_marks
 from rerail.tui.widgets.bar import Piece
 
 
-def badges(desk: Desk) -> list[Piece]:
+def badges(desk: Desk, *, hides_lists: bool) -> list[Piece]:
     """The factory's name, and each thing that would change what the next run does."""
     preferences, definitions = desk.preferences, desk.files.definitions
     name = words.one_line(definitions.name if definitions else desk.factory.root.name, 22)
@@ -22,7 +22,8 @@ def badges(desk: Desk) -> list[Piece]:
     ]
     on = [Piece([("  ", "plain"), span], _run(name)) for is_on, span, name in switches if is_on]
     place = [] if desk.factory.profile else [Piece([("  sandbox", "dim")])]
-    return [Piece([(f" {name}", "strong")]), *on, *place]
+    home: Line = [(" esc", "busy"), (" Pipelines", "plain")] if hides_lists else [(f" {name}", "strong")]
+    return [Piece(home, "screen.go_to_lists"), *on, *place]
 
 
 def tree_title(desk: Desk) -> Line:

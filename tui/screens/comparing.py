@@ -12,7 +12,7 @@ from rerail.store.history import RunSummary
 from rerail.tui import words
 from rerail.tui.screens.dialogs import Dialog, listing
 from rerail.tui.state.outline import Fixed, Row
-from rerail.tui.state.run_rows import title
+from rerail.tui.state.run_view import title
 from rerail.tui.state.spans import Line, Role, status_span
 from rerail.tui.state.value_rows import preview
 

@@ -57,6 +57,7 @@ class MainScreen(Screen[None]):
         self.tree_view = OutlineView(desk.tree, id="tree")
         self.details_view = OutlineView(desk.details, id="details")
         self.search = SearchLine()
+        self._lists = Vertical(self.pipelines_view, self.runs_view, id="lists")
         self._badges, self._keys, self._scrubber = Bar(id="badges"), Bar(id="keys"), Scrubber()
         self._banner = Static(id="banner")
         self._buttons = {
@@ -81,7 +82,7 @@ class MainScreen(Screen[None]):
                     yield button
             yield self._banner
         with Horizontal(id="body"):
-            yield Vertical(self.pipelines_view, self.runs_view, id="lists")
+            yield self._lists
             yield Container(self.tree_view, self.details_view, id="work")
         yield Vertical(self._scrubber, self.search, self._keys, id="foot")
 
@@ -166,6 +167,10 @@ class MainScreen(Screen[None]):
         self.search.close()
         self.set_focus(self.tree_view)
 
+    def action_go_to_lists(self) -> None:
+        self.minimize()
+        self.set_focus(self.pipelines_view)
+
     def open_search(self) -> None:
         if self.focused and self.focused in {self.pipelines_view, self.runs_view}:
             self.search.open(self.focused, self.desk.list_filter, "A pipeline's name or a run's id")
@@ -195,7 +200,9 @@ class MainScreen(Screen[None]):
         self.pipelines_view.sync()
         self.runs_view.sync()
         self._scrubber.show(view)
-        self._badges.show(captions.badges(desk))
+        self._badges.show(
+            captions.badges(desk, hides_lists=self.has_class("-narrow") and self._lists.has_class("-left"))
+        )
         self.tree_view.set_class(bool(view and view.replay), "-replay")
         self.details_view.set_class(bool(view and view.replay), "-replay")
         self.tree_view.set_class(bool(view and view.is_paused), "-paused")
@@ -286,6 +293,11 @@ class MainScreen(Screen[None]):
             desk.list_filter = event.value
             desk.draw_up_lists()
         self.redraw()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, OutlineView):
+            self._lists.set_class(event.widget.parent is not self._lists, "-left")
+            self.redraw()
 
     def on_descendant_blur(self, event: events.DescendantBlur) -> None:
         if isinstance(event.widget, Input) and self.focused not in {None, event.widget}:

@@ -146,7 +146,7 @@ class Desk:
     def draw_up_tree(self, width: int) -> None:
         definitions = self.files.definitions
         if view := self.shown:
-            bar_width = max(width * 2 // 5, 12) if self.preferences.shows_timeline else 0
+            bar_width = max(width // 3, 12) if self.preferences.shows_timeline else 0
             scene = Scene(view, self.preferences, bar_width)
             self._attend_to(view)
             self.run_tree.show(RunRow(scene, Step(view.tree, view.tree.root)))
@@ -168,8 +168,8 @@ class Desk:
         if (subject, state) == self._detailed:
             return False
         rows: Rows = ()
-        if isinstance(row, RunRow):
-            rows = run_details(row.step, self.tab, width)
+        if isinstance(row, RunRow) and self.view:
+            rows = run_details(self.view, row.step, self.tab, width)
         elif isinstance(row, StructureRow) and self.files.definitions:
             rows = structure_details(row, self.files.definitions, self.tab, width)
         self.details.show(Fixed(None, [], rows), afresh=subject != self._detailed[0])
@@ -189,8 +189,8 @@ class Desk:
         outline, tree = self.run_tree, view.tree
         if tree.is_whole and not (view.replay or self._has_shown_ending):
             self._has_shown_ending, outline.is_following = True, False
-            if tree.status in {*FAILURES, "Cancelled"} and (cause := next(view.causes(), None)):
-                outline.reveal(cause)
+            if tree.status in {*FAILURES, "Cancelled"} and (causes := view.causes()):
+                outline.reveal(causes[0].key)
                 self._detailed = None, None
         holds = view.held()
         if holds and self._holds[:1] != holds[:1]:

@@ -1,23 +1,24 @@
 """What the details pane says about the selected row, tab by tab."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
 from typing import Any, Literal, get_args
 
 from rerail.core.definitions.catalog import Definitions
 from rerail.core.definitions.models import Parameter, Pipeline
 from rerail.core.errors import RerailError
-from rerail.core.inspection import RecordedScope, expressions_of, shown_activity, shown_default
+from rerail.core.inspection import Evaluated, RecordedScope, expressions_of, shown_activity, shown_default
 from rerail.core.stand_ins.targets import targets_of
 from rerail.store.changes import path_text
 from rerail.store.events import Error
-from rerail.store.failures import Failure, Step, root_causes
+from rerail.store.failures import Step
 from rerail.store.log import NAME
 from rerail.store.node import Node
 from rerail.tui import words
 from rerail.tui.state.outline import Fixed, Many, Row
-from rerail.tui.state.run_rows import facts, title
-from rerail.tui.state.spans import Line, Role, Span, joined, status_span
+from rerail.tui.state.run_rows import facts
+from rerail.tui.state.run_view import Cause, RunView, title
+from rerail.tui.state.spans import Role, Span, joined, status_span
 from rerail.tui.state.structure_rows import StructureRow, conditions
 from rerail.tui.state.value_rows import Sheet, ValueRow
 
@@ -32,12 +33,12 @@ _PLAINLY_SAID = {"with", "on", "pipeline", "body"}
 _COPY_SIDES = {"Read": "rowsRead filesRead dataRead", "Written": "rowsCopied filesWritten dataWritten"}
 
 
-def run_details(step: Step, tab: Tab, width: int) -> Rows:
+def run_details(view: RunView, step: Step, tab: Tab, width: int) -> Rows:
     run, node = step
     sheet = Sheet(width)
     match tab, node.kind:
         case "Summary", _:
-            return list(_summary(step, sheet))
+            return list(_summary(view, step, sheet))
         case "Parameters", _:
             return _values(sheet, run.parameters, f"{run.pipeline} has no parameters.")
         case "Variables", _:
@@ -75,15 +76,16 @@ def _values(sheet: Sheet, value: Any, otherwise: str) -> Rows:
     return sheet.paragraph("none", otherwise, "dim") if value is None or value == {} else sheet.parts(value)
 
 
-def _summary(step: Step, sheet: Sheet) -> Iterator[Row]:
+def _summary(view: RunView, step: Step, sheet: Sheet) -> Iterator[Row]:
     run, node = step
-    notes: list[Span | None] = [status_span(node.status), (node.type, "dim"), *facts(node, brief=False)]
+    name: Span = title(node) if node.parent else "", "strong"
+    notes: list[Span | None] = [status_span(node.status), name, (node.type, "dim"), *facts(node, brief=False)]
     if node.kind == "run":
         mocked = run.root.ended and words.count(run.mocked, "activity", "activities") + " mocked"
         notes += [(mocked, "warn" if run.mocked else "dim") if mocked else None]
     yield Fixed("heading", joined(notes))
     if node.kind == "run":
-        yield from _run_summary(step, sheet)
+        yield from _run_summary(view, sheet)
     elif node.kind == "iteration":
         if "item" in node.start:
             yield ValueRow(sheet, "item", "item()", node.start["item"], ())
@@ -91,12 +93,12 @@ def _summary(step: Step, sheet: Sheet) -> Iterator[Row]:
         yield from _activity_summary(step, sheet)
 
 
-def _run_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
-    run = step.run
+def _run_summary(view: RunView, sheet: Sheet) -> Iterator[Row]:
+    run = view.tree
     has_gone_wrong = run.root.ended and run.status != "Succeeded"
-    causes = list(islice(root_causes(run), _MOST_CAUSES)) if has_gone_wrong else []
-    for number, failure in enumerate(causes):
-        yield _cause(number, failure, sheet)
+    causes = view.causes()[:_MOST_CAUSES] if has_gone_wrong else []
+    for cause in causes:
+        yield _cause(cause, sheet)
     if run.message and (run.status != "Failed" or not causes):
         yield from sheet.paragraph("message", run.message, "dim" if causes else "plain")
     if run.status == "Interrupted":
@@ -112,12 +114,10 @@ def _run_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
     yield Fixed("started", [(f"Started {words.local_time(run.summary.started)}", "dim")], value=run.run_id)
 
 
-def _cause(number: int, failure: Failure, sheet: Sheet) -> Row:
-    outer = [title(step.node) for step in failure.stack[1:-1] if step.node.kind != "run"]
-    rows = sheet.paragraph("message", _message(failure.error), depth=1)
-    rows += sheet.paragraph("where", "in " + " ▸ ".join(outer), "dim", 1) if outer else []
-    heading: Line = [("Root cause: ", "bad"), (failure.step.node.name, "strong")]
-    return Fixed(("cause", number), heading, rows, _message(failure.error))
+def _cause(cause: Cause, sheet: Sheet) -> Row:
+    rows = sheet.paragraph("message", _message(cause.error), depth=1)
+    rows += sheet.paragraph("where", "in " + " ▸ ".join(cause.inside), "dim", 1) if cause.inside else []
+    return Fixed(cause.key, [("Root cause: ", "bad"), (cause.name, "strong")], rows, _message(cause.error))
 
 
 def _activity_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
@@ -143,17 +143,24 @@ def _activity_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
     for number, (label, text) in enumerate(targets_of(node.type, node.input) if node.input else ()):
         if label not in _PLAINLY_SAID and text not in said:
             yield ValueRow(sheet, ("target", number), label, text, ())
-    for each in evaluated:
-        if each.has_value:
-            own = Sheet(sheet.width, {each.path: each.text})
-            yield ValueRow(own, each.path, path_text(each.path[-2:]), each.value, each.path)
-        else:
-            yield ValueRow(Sheet(sheet.width), each.path, path_text(each.path[-2:]), each.text, each.path)
+    yield from (_expression(each, step, sheet) for each in evaluated)
     if node.output and not tables and node.type not in {"SetVariable", "AppendVariable"}:
         yield ValueRow(sheet, "output", "output", node.output, ())
-    if reason := node.start.get("reason"):
+    if node.status != "Paused" and (reason := node.start.get("reason")):
         yield from sheet.paragraph("reason", f"Not reused: {reason}.", "dim")
     yield Fixed("location", [(step.location, "dim")])
+
+
+def _expression(evaluated: Evaluated, step: Step, sheet: Sheet) -> Row:
+    """Before a paused activity starts, the value is the one that it would get now."""
+    path, text, value, has_value = evaluated
+    if not has_value and step.node.status == "Paused":
+        with suppress(RerailError):
+            value, has_value = RecordedScope(*step).evaluate(text), True
+    name = path_text(path[-2:])
+    if has_value:
+        return ValueRow(Sheet(sheet.width, {path: text}), path, name, value, path)
+    return Fixed(path, [(name, "key")], sheet.paragraph("expression", text, "code", 1), text)
 
 
 def _error(error: Error, sheet: Sheet) -> Iterator[Row]:

@@ -23,7 +23,9 @@ class Row:
 
     label: Hashable = None
     can_open = False
-    opens_by_default = True
+
+    def is_open_by_default(self) -> bool:
+        return True
 
     def children(self) -> "Sequence[Row] | Many":
         return ()
@@ -207,7 +209,7 @@ class Outline:
         if isinstance(inside, Many):
             return self._add_many(inside, key, [label for label, is_open in folds.items() if is_open])
         for row in inside:
-            is_open = row.can_open and folds.get(row.label, row.opens_by_default)
+            is_open = row.can_open and (folds[row.label] if row.label in folds else row.is_open_by_default())
             self._add(row, (*key, row.label), is_open=is_open)
         return None
 

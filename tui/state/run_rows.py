@@ -10,13 +10,14 @@ from rerail.store.node import Node
 from rerail.tui import words
 from rerail.tui.state.outline import Many, Row
 from rerail.tui.state.preferences import Preferences
-from rerail.tui.state.run_view import RunView, labels
+from rerail.tui.state.run_view import RunView, labels, title
 from rerail.tui.state.spans import STATUS_ROLES, Line, Role, Span, fit, glyph, joined, length, spread
 
 LOOPS = frozenset({"ForEach", "Until"})
 
 _NEVER_RAN = frozenset({"Skipped", "Inactive"})
 _FEW_ITEMS = 2
+_FEW_STEPS = 6
 _FEW_MATCHES = 30
 _DEEPEST_OPEN = 10
 _SHORTEST_NAME = 12
@@ -36,8 +37,16 @@ class RunRow(Row):
         self.label = label
         self._scene = scene
         self._depth = depth
-        self.opens_by_default = depth < _DEEPEST_OPEN or scene.view.matches is not None
         self.can_open = bool(step.node.child_count or step.node.child_run_id)
+
+    def is_open_by_default(self) -> bool:
+        """A long child run that went well is folded, so that it does not bury its caller's own steps."""
+        view = self._scene.view
+        run, inside = view.inside(self.step)
+        if view.matches:
+            return inside in view.matches.kept
+        is_dull = run is not self.step.run and inside.status == "Succeeded" and len(run.nodes) > _FEW_STEPS
+        return self._depth < _DEEPEST_OPEN and not is_dull
 
     @property
     def activity(self) -> tuple[str, str] | None:
@@ -62,9 +71,7 @@ class RunRow(Row):
             positions = ()
 
         def make(position: int, label: Hashable = None) -> RunRow:
-            row = RunRow(self._scene, Step(run, nodes[position]), label or position, self._depth + 1)
-            row.opens_by_default &= not matches or self._has_matches_inside(row.step)
-            return row
+            return RunRow(self._scene, Step(run, nodes[position]), label or position, self._depth + 1)
 
         if count and nodes[0].kind == "iteration":
             return list(map(make, positions)) if is_few else Many(positions, make)
@@ -121,14 +128,6 @@ class RunRow(Row):
             (bar, STATUS_ROLES[status]),
             ("┈" * (width - first - len(bar)), "faint"),
         ]
-
-    def _has_matches_inside(self, step: Step) -> bool:
-        view = self._scene.view
-        return bool(view.matches and view.inside(step).node in view.matches.kept)
-
-
-def title(node: Node) -> str:
-    return words.iteration_label(node) if node.kind == "iteration" else node.name
 
 
 def facts(node: Node, *, brief: bool) -> list[Span]:

@@ -4,11 +4,12 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from rerail.store.events import Status
-from rerail.store.failures import Step, root_causes
+from rerail.store.events import Error, Status
+from rerail.store.failures import Failure, Step, root_causes
 from rerail.store.history import RunSummary
 from rerail.store.log import AT, NODE, SEQ, Log
 from rerail.store.moments import Moment, Moments
@@ -21,6 +22,7 @@ from rerail.tui.state.outline import Key
 SPEEDS = (1, 2, 5, 10, 25, 100, 1000, 10_000)
 """Of a replay, in events a second."""
 
+_MOST_CAUSES = 1000
 _PAGE = 1500  # Some 5 ms of folding, which is as long as a key has to wait.
 
 
@@ -36,8 +38,10 @@ class Filter(NamedTuple):
             return False
         if not self.text:
             return True
-        shown = words.iteration_label(node) if node.kind == "iteration" else f"{node.name} {node.type}"
-        return self.text.casefold() in shown.casefold()
+        return (
+            self.text.casefold()
+            in (title(node) if node.kind == "iteration" else f"{node.name} {node.type}").casefold()
+        )
 
 
 class Matches:
@@ -48,6 +52,16 @@ class Matches:
         """For each node, the positions of the children that stay on view."""
         self.found: set[Node] = set()
         self.first: Step | None = None
+
+
+class Cause(NamedTuple):
+    """A failure that no other explains."""
+
+    key: Key
+    name: str
+    error: Error
+    inside: list[str]
+    """The titles of the rows above it."""
 
 
 @dataclass
@@ -74,6 +88,7 @@ class RunView:
         self.tree = RunTree(log, summary, page=_PAGE)
         self.replay: Replay | None = None
         self.matches: Matches | None = None
+        self._final_causes: list[Cause] | None = None
 
     @property
     def is_going(self) -> bool:
@@ -104,8 +119,7 @@ class RunView:
 
     def catch_up(self) -> Iterator[None]:
         """Reads what the log holds now, and yields after each page."""
-        newest = self.tree.log.newest_seq()
-        while self.tree.catch_up() and (not self.is_going or self.tree.rows[-1][SEQ] < newest):
+        while self.tree.catch_up() and self.tree.is_behind:
             yield
 
     def seek(self, position: int) -> None:
@@ -129,10 +143,15 @@ class RunView:
         caller = self._caller(step.run)
         return (*self.key_of(caller), *own) if caller else ()
 
-    def causes(self) -> Iterator[Key]:
-        """The rows of the root causes, earliest first."""
-        for failure in root_causes(self.tree):
-            yield tuple(_label(step.node) for step in failure.stack if step.node.parent)
+    def causes(self) -> list[Cause]:
+        """The root causes, earliest first. Tracing 100,000 failures is slow, so a final answer is kept."""
+        has_ended = self.tree.root.ended is not None
+        if has_ended and self._final_causes is not None:
+            return self._final_causes
+        causes = list(map(_cause, islice(root_causes(self.tree), _MOST_CAUSES)))
+        if has_ended and not self.tree.is_behind:
+            self._final_causes = causes
+        return causes
 
     def held(self) -> list[Step]:
         """The activities that wait at a breakpoint, the latest first."""
@@ -186,6 +205,15 @@ def labels(children: list[Node]) -> list[Hashable]:
         found.append((node.name, seen[node.name]))
         seen[node.name] += 1
     return found
+
+
+def title(node: Node) -> str:
+    return words.iteration_label(node) if node.kind == "iteration" else node.name
+
+
+def _cause(failure: Failure) -> Cause:
+    nodes = [step.node for step in failure.stack if step.node.parent]
+    return Cause(tuple(map(_label, nodes)), nodes[-1].name, failure.error, list(map(title, nodes[:-1])))
 
 
 def _label(node: Node) -> Hashable:

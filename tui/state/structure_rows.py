@@ -10,21 +10,20 @@ from rerail.core.definitions.problems import Problem
 from rerail.tui import words
 from rerail.tui.state.outline import Fixed, Row
 from rerail.tui.state.preferences import Preferences
-from rerail.tui.state.spans import Line, Role, Span, joined, length, spread
+from rerail.tui.state.spans import Line, Role, Span, fit, joined, length, spread
 
 
 class _Path(NamedTuple):
-    glyph: str
     words: str
     role: Role
 
 
 # The gravest comes first: it speaks for an activity that has several.
 _PATHS = {
-    "Failed": _Path("✗", "on failure", "bad"),
-    "Skipped": _Path("○", "on skip", "warn"),
-    "Completed": _Path("»", "on completion", "busy"),
-    "Succeeded": _Path("✓", "on success", "good"),
+    "Failed": _Path("on failure", "bad"),
+    "Skipped": _Path("on skip", "warn"),
+    "Completed": _Path("on completion", "busy"),
+    "Succeeded": _Path("on success", "good"),
 }
 _BRANCHES = {"ifTrueActivities": "if true", "ifFalseActivities": "if false", "defaultActivities": "default"}
 
@@ -42,14 +41,20 @@ class Blueprint(NamedTuple):
 class StructureRow(Row):
     """An activity or, without one, the pipeline itself."""
 
-    def __init__(self, plan: Blueprint, pipeline: Pipeline, definition: Activity | None = None) -> None:
+    def __init__(
+        self, plan: Blueprint, pipeline: Pipeline, definition: Activity | None = None, above: str = ""
+    ) -> None:
+        """`above` names the sibling on the row above."""
         self.pipeline = pipeline
         self.definition = definition
         self.label = definition and (definition.name, 0)
         self._plan = plan
         self._called = plan.definitions.pipeline_name(definition.child or "") if definition else None
         self.can_open = definition is None or bool(self._called) or any(definition.bodies.values())
-        self.opens_by_default = not self._called
+        self._above = above
+
+    def is_open_by_default(self) -> bool:
+        return not self._called
 
     @property
     def activity(self) -> tuple[str, str] | None:
@@ -95,10 +100,10 @@ class StructureRow(Row):
         ]
         marks += [("inactive", "warn")] if activity.inactive else []
         kind: Span = f"→ {self._called}" if self._called else activity.type, "dim"
-        full, right = conditions(activity.depends_on), []
-        if path:
-            is_roomy = length([*left, *marks, kind]) + length(full) + 6 <= width
-            right = [(" ", "plain"), *(full if is_roomy else [(path.words, path.role)])]
+        is_next = [each.activity for each in activity.depends_on] == [self._above]
+        right: Line = [(path.words, path.role)] if path and is_next else conditions(activity.depends_on)
+        room = max(width - length([*left, *marks]) - 4, len(path.words) if path else 0)
+        right = [(" ", "plain"), *fit(right, min(length(right), room))]
         has_room = length([*left, *marks, kind, *right]) + 2 + 3 * len(marks) <= width
         notes = joined([*marks, kind if has_room else None])
         return spread([*left, ("  ", "plain"), *notes] if notes else left, right, width)
@@ -107,11 +112,13 @@ class StructureRow(Row):
         graph = Graph(body)
         names = dict.fromkeys([*_chains_together(graph), *graph.activities])  # A cycle is listed last.
         wanted = self._plan.wanted.casefold()
-        return [
-            StructureRow(self._plan, pipeline, activity)
+        kept = [
+            activity
             for activity in map(graph.activities.__getitem__, names)
             if any(wanted in f"{each.name} {each.type}".casefold() for each in activity.walk())
         ]
+        above = ["", *(activity.name for activity in kept)]
+        return [StructureRow(self._plan, pipeline, *pair) for pair in zip(kept, above, strict=False)]
 
 
 def conditions(dependencies: Sequence[Dependency]) -> Line:

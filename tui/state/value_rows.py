@@ -106,13 +106,17 @@ class ValueRow(Row):
         source = self._expression or ""
         self._is_beside = "\n" not in source and length(self._shown) + cell_len(source) + 4 <= room
         self.can_open = self._has_parts or self._is_long or bool(source and not self._is_beside)
-        if self._has_parts and not any(each[: len(path)] == path for each in sheet.expressions):
-            is_plain_list = isinstance(value, list) and not isinstance(value[0], dict | list)
-            self.opens_by_default = not (
-                is_plain_list or length(self._shown) <= room or depth >= _DEEPEST_OPEN
-            )
-        elif self._is_long:
-            self.opens_by_default = len(value) <= _LONGEST_OPEN
+        self._fits = length(self._shown) <= room
+
+    def is_open_by_default(self) -> bool:
+        """What one line says well enough stays folded, unless there is an expression inside."""
+        path, value = self._path, self._value
+        if not self._has_parts:
+            return not self._is_long or len(value) <= _LONGEST_OPEN
+        if any(each[: len(path)] == path for each in self._sheet.expressions):
+            return True
+        is_plain_list = isinstance(value, list) and not isinstance(value[0], dict | list)
+        return not (is_plain_list or self._fits or self._depth >= _DEEPEST_OPEN)
 
     @property
     def value(self) -> Any:
@@ -128,7 +132,7 @@ class ValueRow(Row):
         if not rows:
             return parts
         if isinstance(parts, Many) and len(parts.labels) > _MOST_EAGER:
-            return [*rows, Fixed("value", [("value", "dim")], parts, self._value)]
+            return [*rows, ValueRow(Sheet(self._sheet.width), "value", "value", self._value, (), depth)]
         parts = list(map(parts.make, parts.labels)) if isinstance(parts, Many) else parts
         return [*parts, *rows] if self._is_long else [*rows, *parts]
 

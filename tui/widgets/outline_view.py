@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -58,6 +59,8 @@ class OutlineView(ScrollView, can_focus=True):
         """Whether following means keeping the selection on view, and not the last line."""
         self._cursor = 0
         self._known_size = Size(0, 0)
+        self._painted: dict[int, tuple[Line, bool]] = {}
+        self._brush = 0, Style(), Style()
         self._selected: tuple[Key, Key] | None = None
 
     @property
@@ -69,8 +72,8 @@ class OutlineView(ScrollView, can_focus=True):
         self.outline = outline = self.outline if outline is None else outline
         top, height, cursor = self.scroll_offset.y, self.size.height, outline.cursor
         selected = outline.selected and (outline.wanted, outline.selected.key)
-        if self.virtual_size.height != len(outline):
-            self.virtual_size = Size(0, len(outline))
+        # A change of size lays the whole screen out again, so rows that fit do not count.
+        self.virtual_size = Size(0, max(len(outline), height))
         if selected != self._selected:
             top = min(max(top, cursor - height + 1 + (height > 4)), cursor - 1)
         elif outline.is_following and not self.follows_selection:
@@ -81,18 +84,24 @@ class OutlineView(ScrollView, can_focus=True):
         top = max(0, min(top, len(outline) - height))
         if top != self.scroll_offset.y:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
-        self.refresh()
+        width = self.line_width
+        changed = (y for y in range(height) if self._painted.get(y) != self._content(y, width))
+        if regions := [Region(0, y, width, 1) for y in changed]:
+            self.refresh(*regions)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        base = self.rich_style  # Textual works it out anew each time, at the cost of drawing a line.
+        self._brush = (
+            self.line_width,
+            base,
+            base + self.get_component_rich_style("outline--cursor").background_style,
+        )
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        width, line = self.line_width, self._line_at(y)
-        if line >= len(self.outline):
-            said = [] if len(self.outline) else list(wrapped(self.placeholder, width - 2))
-            return strip(self, [(f" {said[y]}", "dim")] if y < len(said) else [], width)
-        if line != self._cursor:
-            return strip(self, [(" ", "plain"), *self._draw(self.outline[line], width - 2)], width)
-        style = self.get_component_rich_style("outline--cursor")
-        edge: Line = [("▎", "busy") if self.has_focus else (" ", "plain")]
-        return strip(self, [*edge, *self._draw(self.outline[line], width - 2)], width, style.background_style)
+        width, plain, selected = self._brush
+        line, is_selected = self._painted[y] = self._content(y, width)
+        return strip(self, line, width, selected if is_selected else plain)
 
     def on_resize(self) -> None:
         if self.size != self._known_size:  # A change in the number of lines comes here too.
@@ -119,7 +128,7 @@ class OutlineView(ScrollView, can_focus=True):
             return
         placed = self.outline[line]
         self._move_to(line)
-        if placed.row.can_open and 0 <= offset.x - 1 - self._indent(placed) <= 1:
+        if placed.row.can_open and 0 <= offset.x - 1 - indent(len(placed.key) - 1, self.line_width - 2) <= 1:
             self.action_toggle_fold()
         elif event.chain == 2:
             self.action_choose()
@@ -165,6 +174,16 @@ class OutlineView(ScrollView, can_focus=True):
         self.sync()
         self.post_message(self.Moved(self))
 
+    def _content(self, y: int, width: int) -> tuple[Line, bool]:
+        """What stands on a line of the screen, and whether that is the selection."""
+        line = self._line_at(y)
+        if line >= len(self.outline):
+            said = [] if len(self.outline) else list(wrapped(self.placeholder, width - 2))
+            return [(f" {said[y]}", "dim")] if y < len(said) else [], False
+        is_selected = line == self._cursor
+        edge = "▎" if is_selected and self.has_focus else " "
+        return [(edge, "busy"), *self._draw(self.outline[line], width - 2)], is_selected
+
     def _line_at(self, y: int) -> int:
         line = self.scroll_offset.y + y
         if y or not line or line == self._cursor or line + 1 >= len(self.outline):
@@ -172,12 +191,9 @@ class OutlineView(ScrollView, can_focus=True):
         parent = self.outline.line_of(self.outline[line + 1].key[:-1])
         return line if parent is None else parent
 
-    def _indent(self, placed: Placed) -> int:
-        return indent(max(len(placed.key) - 1, 0), self.line_width)
-
     def _draw(self, placed: Placed, width: int) -> Line:
         row, margin = placed.row, ""
         if placed.key and not self.outline.is_flat:
             marker = "▾ " if placed.is_open else "▸ " if row.can_open else "  "
-            margin = " " * self._indent(placed) + marker
+            margin = " " * indent(len(placed.key) - 1, width) + marker
         return [(margin, "dim"), *(row.draw_open if placed.is_open else row.draw)(width - len(margin))]

@@ -9,8 +9,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from rerail.tui import words
-from rerail.tui.state.run_rows import title
-from rerail.tui.state.run_view import Replay, RunView
+from rerail.tui.state.run_view import Replay, RunView, title
 from rerail.tui.state.spans import Line, Span, spread
 from rerail.tui.widgets.strips import strip
 
@@ -41,7 +40,8 @@ class Scrubber(Widget):
 
     def show(self, view: RunView | None) -> None:
         self._view, self.display = view, bool(view and view.replay)
-        self.refresh()
+        if self.display:
+            self.refresh()
 
     def render_line(self, y: int) -> Strip:
         view, width = self._view, self.size.width

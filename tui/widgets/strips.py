@@ -9,6 +9,6 @@ from rerail.tui.state.spans import Line, fit
 from rerail.tui.themes import role_style
 
 
-def strip(widget: Widget, line: Line, width: int, over: Style | None = None) -> Strip:
-    base, is_dark = widget.rich_style + over, widget.app.current_theme.dark
+def strip(widget: Widget, line: Line, width: int, base: Style | None = None) -> Strip:
+    base, is_dark = base or widget.rich_style, widget.app.current_theme.dark
     return Strip([Segment(text, base + role_style(role, is_dark)) for text, role in fit(line, width)], width)

@@ -1,0 +1,43 @@
+"""Draws screenshot.svg from a run of the example factory: `python docs/screenshot.py`."""
+
+import asyncio
+import re
+import shutil
+from importlib import resources
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rerail.core.factory import Factory
+from rerail.tui.app import RerailApp
+
+PICTURE = Path(__file__).with_name("screenshot.svg")
+
+
+async def photograph(factory: Factory) -> str:
+    app = RerailApp(factory)
+    async with app.run_test(size=(120, 28)) as pilot:
+        while not app.desk.files.definitions:
+            await pilot.pause(0.05)
+        await pilot.press("f", "t")
+        await app.keys_handled()
+        await pilot.pause(0.2)
+        return app.export_screenshot(title="rerail demo")
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder, resources.as_file(resources.files("rerail.pipelines")) as example:
+        shutil.copytree(example, folder, ignore=shutil.ignore_patterns("__*", ".rerail"), dirs_exist_ok=True)
+        with Factory(folder) as factory:
+            for pipeline in "IncrementalLoad", "ReadReturnValues", "UntilRetry":
+                factory.run(pipeline, fast=True)
+            factory.run("StopOnFirstFailure")
+            picture = asyncio.run(photograph(factory))
+    # The picture must not fetch a font from elsewhere when it is viewed.
+    picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+    picture = picture.replace("Fira Code,", '"Cascadia Mono", Menlo, "DejaVu Sans Mono",')
+    PICTURE.write_text(picture, encoding="utf-8")
+    print(f"Wrote {PICTURE}")
+
+
+if __name__ == "__main__":
+    main()
