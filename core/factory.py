@@ -17,6 +17,7 @@ from rerail.core.definitions import checks
 from rerail.core.definitions.catalog import Definitions
 from rerail.core.definitions.loading import find_root, load
 from rerail.core.definitions.problems import DefinitionError, Problem
+from rerail.core.engine.queueing import check_room
 from rerail.core.engine.request import RunRequest
 from rerail.core.engine.runner import Runner
 from rerail.core.engine.session import Workshop
@@ -197,7 +198,8 @@ class Factory:
     def start(self, request: RunRequest) -> Runner:
         """Starts a run on a thread of this process, and returns at once."""
         workshop, request, earlier = self._prepare(request)
-        requests.check_queue(workshop.programs.get(request.pipeline).pipeline, self.log.history)
+        if (pipeline := workshop.programs.get(request.pipeline).pipeline).concurrency:
+            check_room(pipeline, len(self.log.history.running(pipeline.name)))
         runner = Runner(workshop, request, earlier)
         with self._turn:
             self._runners = [*self.going(), runner]
@@ -319,6 +321,8 @@ class Factory:
     def _prepare(self, request: RunRequest) -> tuple[Workshop, RunRequest, RunTree | None]:
         snapshot, routes = self._load(), Routes(self)
         earlier = self.get(request.rerun_of) if request.rerun_of else None
+        while earlier and earlier.started.dry_run and earlier.started.rerun_of and not request.dry_run:
+            earlier = self.get(earlier.started.rerun_of)  # A dry rerun did nothing, so go on from before it.
         request = requests.complete(request, snapshot.programs, earlier)
         for breakpoint in request.breakpoints:
             check_breakpoint(breakpoint)

@@ -7,10 +7,8 @@ from rerail.core.engine.programs import Programs
 from rerail.core.engine.request import RunRequest
 from rerail.core.engine.secrets import is_masked_at
 from rerail.core.errors import UsageError, did_you_mean
-from rerail.store.history import History
 from rerail.store.run_tree import RunTree
-
-_MOST_QUEUED = 100
+from rerail.store.values import TooDeepError, check_depth, dump
 
 
 class SecretsNeededError(UsageError):
@@ -44,11 +42,6 @@ def complete(request: RunRequest, programs: Programs, earlier: RunTree | None) -
     return request.model_copy(update={"pipeline": program.name, "parameters": parameters})
 
 
-def check_queue(pipeline: Pipeline, history: History) -> None:
-    if pipeline.concurrency and len(history.running(pipeline.name)) >= pipeline.concurrency + _MOST_QUEUED:
-        raise UsageError(f"Pipeline execution throttled. {_MOST_QUEUED} runs of {pipeline.name} are queued.")
-
-
 def _converted(pipeline: Pipeline, given: dict[str, Any]) -> dict[str, Any]:
     declared, values = pipeline.parameters, {}
     for key, value in given.items():
@@ -56,9 +49,12 @@ def _converted(pipeline: Pipeline, given: dict[str, Any]) -> dict[str, Any]:
             hint = did_you_mean(key, declared) or f" It has: {', '.join(declared) or 'none'}."
             raise UsageError(f"{pipeline.name} has no parameter '{key}'.{hint}")
         try:
-            values[declared[key].name] = declared[key].convert(value)
-        except ValueError as error:
-            raise UsageError(f"The parameter '{declared[key].name}' of {pipeline.name}: {error}.") from None
+            values[declared[key].name] = converted = declared[key].convert(value)
+            check_depth(dump(converted))
+        except (ValueError, TooDeepError) as error:
+            raise UsageError(
+                f"The parameter '{declared[key].name}' of {pipeline.name}: {str(error).rstrip('.')}."
+            ) from None
     return values
 
 

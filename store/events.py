@@ -133,6 +133,9 @@ class ActivityStarted(Event):
 
     resumes: Place | None = None
 
+    chance: tuple[int, int] | None = None
+    """For a masked input that uses the clock or chance: the time and seed, by which it can be made again."""
+
     masked: bool = False
     """Whether a secret was taken out of the input."""
 
@@ -178,6 +181,9 @@ class ActivityFinished(Event):
     causes: tuple[int, ...] = ()
     """The failed nodes, inside this one or before it, that led to this failure."""
 
+    is_retried: bool = False
+    """Whether another attempt was to follow."""
+
     supplied: bool = False
     """Whether the output was given in the debugger."""
 
@@ -190,7 +196,8 @@ class IterationStarted(Event):
     index: int
     item: Any = None
     resumes: Place | None = None
-    masked: bool = False
+    identity: str = ""
+    """For an item that is masked, its keyed hash."""
 
 
 class IterationFinished(Event):

@@ -43,7 +43,7 @@ def root_causes(run: RunTree) -> Iterator[Failure]:
     return _root_causes(run, ())
 
 
-def traced(run: RunTree, causes: list[int]) -> set[int]:
+def _traced(run: RunTree, causes: list[int]) -> set[int]:
     """The failed nodes named, and all those in this run that led to them."""
     found: set[int] = set()
     pending = list(causes)
@@ -59,7 +59,7 @@ def _root_causes(run: RunTree, above: tuple[Step, ...]) -> Iterator[Failure]:
     if run.root.ended is None:
         numbers = {row[NODE] for row in run.failed_rows if row[SEQ] <= run.cursor}
     else:
-        numbers = traced(run, run.root.finish.get("causes", []))
+        numbers = _traced(run, run.root.finish.get("causes", []))
     for node in sorted((run.nodes[number] for number in numbers), key=lambda node: node.rows[-1][SEQ]):
         if node.kind != "activity":
             continue

@@ -69,7 +69,7 @@ class History:
         if pipeline is not None:
             conditions.append("pipeline = ?2")
         clause = " AND ".join(conditions) + " ORDER BY key DESC LIMIT ?1"
-        most = -1 if limit is None else limit
+        most = -1 if limit is None else min(limit, 2**62)
         return self.select(clause, (most,) if pipeline is None else (most, pipeline))
 
     def family(self, root_id: str) -> list[RunSummary]:
@@ -83,6 +83,18 @@ class History:
         else:
             runs = self.select("ended IS NULL AND pipeline = ?", (pipeline,))
         return sorted(run for run in runs if run.is_going)
+
+    def rerun_after(self, run: RunSummary) -> RunSummary | None:
+        """The newest real rerun in the run's group, if there is one after it."""
+        clause = "rerun_of IS NOT NULL AND group_id = ? AND key > ? AND NOT dry_run ORDER BY key DESC LIMIT 1"
+        return next(iter(self.select(clause, (run.group_id, run.key))), None)
+
+    def ahead_of(self, run_id: str) -> list[RunSummary]:
+        """The runs of the same pipeline that other runners began earlier, and that are still going."""
+        clause = """ended IS NULL AND pipeline = (SELECT pipeline FROM runs WHERE run_id = ?1)
+                    AND key < (SELECT key FROM runs WHERE run_id = ?1)
+                    AND runner != (SELECT runner FROM runs WHERE run_id = ?1)"""
+        return [run for run in self.select(clause, (run_id,)) if run.is_going]
 
     def going_under(self, run: RunSummary, *, recursive: bool) -> list[RunSummary]:
         """The run if it is going. If it is not, the children that it left going, when `recursive`."""

@@ -40,6 +40,18 @@ class Planned(NamedTuple):
     reason: str
     """Why it would run. It is empty if it would be reused."""
 
+    @property
+    def label(self) -> str:
+        has_inside = self.node.type in {
+            "ForEach",
+            "Until",
+            "IfCondition",
+            "Switch",
+            "ExecutePipeline",
+            "InvokePipeline",
+        }
+        return f"{self.node.name}, with all inside it" if has_inside else self.node.name
+
 
 def planned(plan: RunTree) -> Iterator[Planned]:
     """What a plan would run or reuse. A container or call is listed only if it is not looked into."""

@@ -5,15 +5,24 @@ from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
+from rerail.store.errors import RerailError
 
 LINK = "$stored"
 """`{"$stored": digest}` stands in an event for a value in the `large_values` table."""
+
+MOST_DEPTH = 200
 
 _LARGE = 1024
 _MOST_KEYS = 64
 _MOST_LEVELS = 6
 _REMEMBERED = 64
+
+
+class TooDeepError(RerailError):
+    def __str__(self) -> str:
+        return f"A value is nested more than {MOST_DEPTH} levels deep."
 
 
 def dump(value: Any) -> bytes:
@@ -23,6 +32,15 @@ def dump(value: Any) -> bytes:
     except PydanticSerializationError:
         # Half a surrogate pair, which JSON can hold but UTF-8 cannot.
         return json.dumps(value, separators=(",", ":")).encode("ascii")
+
+
+def check_depth(text: bytes) -> None:
+    if text.count(b"[") + text.count(b"{") > MOST_DEPTH:
+        try:
+            from_json(text)  # Its parser has the same limit, and is far quicker than a walk.
+        except ValueError as error:
+            if "recursion" in str(error):
+                raise TooDeepError from None
 
 
 class Shrinker:
@@ -45,7 +63,7 @@ class Shrinker:
             return value
         known = self._by_identity.pop(id(value), None)
         if known is None:
-            text = dump(value)
+            check_depth(text := dump(value))
             if len(text) < _LARGE and LINK.encode() not in text:
                 return value
             known = value, {LINK: self.store(text)}

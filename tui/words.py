@@ -92,12 +92,12 @@ def iteration_label(node: Node) -> str:
 
 def item_label(item: Any) -> str:
     """The part of an item by which a person would know it."""
-    if isinstance(item, dict):
-        scalars = {key.lower(): value for key, value in item.items() if isinstance(value, str | int | float)}
-        ranked = (
-            value for hint in ("table", "name", "file", "id") for key, value in scalars.items() if hint in key
-        )
-        item = next(ranked, next(iter(scalars.values()), item))
+    if isinstance(item, dict) and (
+        keys := [key for key, value in item.items() if isinstance(value, str | int | float)]
+    ):
+        telling = (key for hint in ("table", "name", "file", "id") for key in keys if hint in key.lower())
+        key = next(telling, keys[0])
+        item = item[key] if isinstance(item[key], str) else f"{key} {dump(item[key]).decode()}"
     return one_line(item if isinstance(item, str) else dump(item)[:400].decode(errors="ignore"), 60)
 
 

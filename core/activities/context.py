@@ -1,6 +1,6 @@
 """What a handler may ask of the engine. Handlers import this, never the engine."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from rerail.core.activities.job import Job
@@ -22,12 +22,16 @@ class InnerFailure(NamedTuple):
     causes: tuple[int, ...]
     """The nodes of the run tree to blame."""
 
+    shown: tuple[str, str] | None = None
+    """The code and message as they may be stored, if these hold a secret."""
+
 
 class ContainerError(ActivityError):
-    """Fails a container because of what failed inside it."""
+    """Fails a container or a call because of what failed inside. The first's message may end its own."""
 
-    def __init__(self, code: str, message: str, failures: Iterable[InnerFailure]) -> None:
-        super().__init__(code, message)
+    def __init__(self, code: str, message: str, failures: Sequence[InnerFailure], output: Any = None) -> None:
+        super().__init__(code, message, output=output)
+        self.failures = failures
         self.causes = tuple(cause for failure in failures for cause in failure.causes)
 
     @classmethod
@@ -42,7 +46,7 @@ class ContainerError(ActivityError):
 class TimedOutError(ContainerError):
     """Ends an activity as TimedOut, which takes the same paths as a failure."""
 
-    def __init__(self, message: str, failures: Iterable[InnerFailure] = ()) -> None:
+    def __init__(self, message: str, failures: Sequence[InnerFailure] = ()) -> None:
         super().__init__("ActionTimedOut", message, failures)
 
 
@@ -50,7 +54,7 @@ class ChildRun(NamedTuple):
     pipeline: str
     run_id: str
     return_value: Any = None
-    error: dict[str, Any] | None = None
+    failure: InnerFailure | None = None
 
 
 class RunApi(Protocol):

@@ -82,16 +82,10 @@ class Mock(Table):
         return all(_matches(pattern, name) for pattern, name in pairs)
 
     def selects(self, scope: Scope, settings: dict[str, Any]) -> bool:
+        """Raises `ExpressionError` if `when` cannot be evaluated in the scope."""
         if self.procedure is not None and not _calls(self.procedure, naming_a_procedure(settings)):
             return False
-        if self.when is None:
-            return True
-        try:
-            verdict = compile_expression(self.when).evaluate(scope)
-        except ExpressionError:
-            # A mock for "Load *" may meet activities outside the loop whose item it asks about.
-            return False
-        return verdict is True
+        return self.when is None or compile_expression(self.when).evaluate(scope) is True
 
     async def answer(self, turn: int, empty: Any) -> Any:
         """The output of the mock's Nth use, counted from 0, or its error."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rerail.core.activities.context import RETURN_VALUE, ChildRun, Context
+from rerail.core.activities.context import RETURN_VALUE, ChildRun, ContainerError, Context
 from rerail.core.definitions.values import is_true
 from rerail.core.errors import ActivityError
 
@@ -37,6 +37,6 @@ def _outcome(child: ChildRun, extra: dict[str, Any]) -> Any:
     output = {"pipelineName": child.pipeline, "pipelineRunId": child.run_id, **extra}
     if child.return_value is not None:
         output[RETURN_VALUE] = child.return_value
-    if child.error:
-        raise ActivityError(child.error["errorCode"], child.error["message"], output=output)
+    if failure := child.failure:
+        raise ContainerError(failure.code, failure.message, [failure], output)
     return output

@@ -10,7 +10,7 @@ from rerail.core.activities.context import RETURN_VALUE, ContainerError, RunApi
 from rerail.core.activities.job import Job
 from rerail.core.activities.mocks import Mock
 from rerail.core.engine import provenance, reuse
-from rerail.core.engine.causes import decided_by, failures_read, led_by
+from rerail.core.engine.causes import answer_for_variables, decided_by, failures_read, led_by
 from rerail.core.engine.errors import error_of
 from rerail.core.engine.frame import Frame, Result
 from rerail.core.engine.masking import Masking
@@ -21,6 +21,7 @@ from rerail.core.engine.variables import Variable
 from rerail.core.errors import ActivityError
 from rerail.core.expressions import ExpressionError
 from rerail.store.events import MASK, ActivityFinished, ActivityProgressed, ActivityStarted, Error, Status
+from rerail.store.node import Node
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
@@ -39,6 +40,11 @@ class Attempt:
     _unreal_inside: str | None = None
     masking: Masking | None = None
     has_started = False
+    is_working = False
+    """Whether it got as far as asking its handler, a mock or a stand-in."""
+    retries = 0
+    _chance: tuple[int, int] | None = None
+    _kept_input: Any = None
     _shown_input: Any = None
     _change: tuple[Variable, Any, Any, bool] | None = None
     _progress_due = 0.0
@@ -53,22 +59,32 @@ class Attempt:
         self.node = run.next_node()
         self.input: dict[str, Any] = {}
 
+    @property
+    def will_retry(self) -> bool:
+        return self.number < self.retries
+
     def prepare(self) -> None:
         """Evaluates the input, and finds the mock that matches."""
         step, frame, earlier = self.step, self.frame, self.verdict.earlier
         if step.may_hold_secrets or self.session.secrets.in_play:
             self.masking = Masking(step, frame)
-        recorded = earlier.start if earlier and self.verdict.is_unchanged and step.bodies else {}
-        if "input" in recorded and not recorded.get("masked"):
+        recorded = earlier.start if earlier and self.verdict.is_unchanged else {}
+        if self.masking and step.template.volatile and self.masking.is_secret:
+            self._chance = recorded.get("chance") or (
+                self.session.clock.now(),
+                self.session.random.getrandbits(48),
+            )
+        if step.bodies and "input" in recorded and not recorded.get("masked"):
             self.input = recorded["input"]  # So that a choice made by the clock or by chance holds.
         else:
-            self.input = step.evaluate(frame)
+            self.input = step.evaluate(frame.holding(self._chance) if self._chance else frame)
         if step.variables_read and self._may_hold_an_array():
             for name in step.variables_read:
                 frame.variables[name].is_shared = True
         self._shown_input = self.masking.input(self.input) if self.masking else self.input
+        self._kept_input = self.session.keep(self._shown_input)
         if step.mocks:
-            self.mock = step.mock_for(frame)
+            self.mock = step.mock_for(frame, self._note_bad_condition)
         if self.mock and self.mock.rows_file:
             self.input = {**self.input, "mockedRows": str(self.mock.rows_file.resolve())}
 
@@ -85,13 +101,14 @@ class Attempt:
                 parent=self.frame.node,
                 name=step.name,
                 type=step.type,
-                input=self.session.keep(self._shown_input),
+                input=self._kept_input,
                 attempt=self.number,
                 mocked=self.is_mocked,
                 fingerprint=self._fingerprint,
                 contents=reuse.contents_fingerprint(step, run) if step.bodies or step.starts_child else "",
                 reason=self.verdict.reason,
-                resumes=run.resuming(self.verdict.earlier) if run.earlier else None,
+                resumes=run.resuming(self._resumed()) if run.earlier else None,
+                chance=self._chance,
                 masked=self.masking is not None and self._shown_input is not self.input and bool(self.input),
             )
         )
@@ -127,6 +144,7 @@ class Attempt:
                 error=shown_error,
                 unreal=self.unreal,
                 causes=result.causes,
+                is_retried=failure is not None and self.will_retry,
                 supplied=self.is_supplied,
                 masked=result.shown is not None or shown_value is not value,
             )
@@ -139,13 +157,18 @@ class Attempt:
     def describe(self, failure: BaseException) -> tuple[Error, Error]:
         """Azure's error object for a failure, and the form of it that may be stored."""
         error = error_of(failure, self.name, self.frame)
+        shown = error
+        if isinstance(failure, ContainerError) and failure.failures and (inner := failure.failures[0]).shown:
+            code = inner.shown[0] if failure.code == inner.code else failure.code
+            own = failure.message.removesuffix(inner.message)
+            shown = error | {"errorCode": code, "message": own + inner.shown[1] * (own != failure.message)}
         if self.masking is None:
-            return error, self.session.secrets.scrub(error)
+            return error, self.session.secrets.scrub(shown)
+        is_outside = self.is_working and (self.is_mocked or not self.step.is_control)
         is_relayed = isinstance(failure, ContainerError) or (
-            isinstance(failure, ActivityError)
-            and (self.is_mocked or self.step.starts_child or not self.step.is_control)
+            is_outside and isinstance(failure, ActivityError)
         )
-        return error, self.masking.error(error, self.input, is_own=not is_relayed)
+        return error, self.masking.error(shown, self.input, is_own=not is_relayed)
 
     def shown(self, *path: str) -> Any:
         """A part of the input as the log has it."""
@@ -276,6 +299,18 @@ class Attempt:
             raise asyncio.CancelledError
         return done.result()
 
+    def _resumed(self) -> Node | None:
+        """What fails before doing anything, as on a typing mistake, leaves the earlier result standing."""
+        return self.verdict.earlier or (None if self.is_working else self.verdict.replaces)
+
+    def _note_bad_condition(self, mock: Mock, error: ExpressionError) -> None:
+        if "*" not in mock.activity:  # With a wildcard, it may simply be meant for others.
+            cause = "" if self.session.secrets.in_play else f" because {error.reason}"
+            message = (
+                f"A mock for '{self.name}' does not match, as its `when` cannot be evaluated{cause or '.'}"
+            )
+            self.run.notice(0, "mock-condition", message, about=self.name)
+
     def _report(self, counts: dict[str, Any]) -> None:
         if self.elapsed() >= (self._progress_due or _PROGRESS_SECONDS):
             self._progress_due = self.elapsed() + _PROGRESS_SECONDS
@@ -308,7 +343,7 @@ class Attempt:
 
     def _causes(self, failure: BaseException) -> tuple[int, ...]:
         if self.type == "Fail":
-            return tuple(decided_by(self.step, self.frame))
+            return tuple(answer_for_variables(self.step, self.frame, self.node))
         causes = led_by(self.step, self.frame)
         if isinstance(failure, ExpressionError):
             causes += failures_read(self.step, self.frame)
@@ -319,7 +354,7 @@ class Attempt:
         message = f"Cancelled by the activity '{self.name}'"
         if causes and (first := self.run.first_error(causes)):
             message += f", after {first}"
-        return Ending("Cancelled", {"errorCode": "Cancelled", "message": message}, tuple(causes))
+        return Ending.cancelled(message, tuple(causes))
 
 
 def _unless_cancelled(handler: Callable[[Job], Any], job: Job) -> Any:

@@ -4,18 +4,24 @@ from typing import Any
 
 from rerail.core.engine.attempt import Attempt
 from rerail.core.engine.earlier import Earlier
+from rerail.core.engine.queueing import check_child
 from rerail.core.engine.run import Argument, Run
 from rerail.core.errors import ActivityError
 from rerail.store.events import ChildStarted
 
 MOST_DEPTH = 100
 
+_TRACED = "~"
+"""Marks the origin of a value that may differ in a rerun and yet be no change: a time, a run id, a secret."""
 
-def start_child(caller: Attempt, pipeline: str, values: dict[str, Any]) -> Run:
+
+def start_child(caller: Attempt, pipeline: str, values: dict[str, Any], *, waits: bool) -> Run:
     run, session = caller.run, caller.session
     if run.depth >= MOST_DEPTH:
         raise ActivityError("BadRequest", f"Child pipelines are nested more than {MOST_DEPTH} deep.")
     program = session.workshop.programs.get(pipeline)
+    if program.pipeline.concurrency:
+        check_child(program.pipeline, run, waits=waits)
     node = caller.verdict.earlier
     tree = run.earlier.tree.child(node) if run.earlier and node else None
     earlier = Earlier(tree) if tree and tree.pipeline == program.name else None
@@ -27,7 +33,16 @@ def start_child(caller: Attempt, pipeline: str, values: dict[str, Any]) -> Run:
             continue  # Azure ignores what the child does not declare.
         shown = caller.shown("parameters", key) if caller.masking else value
         inputs, template = caller.step.arguments.get(key) or (caller.step.inputs, caller.step.template)
-        origin = run.fingerprint(inputs, key.encode())
+        traced = (run.arguments[each].origin.startswith(_TRACED) for each in inputs.parameters)
+        if (
+            shown is not value
+            or template.volatile
+            or any(read.kind == "system" for read in template.reads)
+            or any(traced)
+        ):
+            origin = _TRACED + run.fingerprint(inputs, key.encode())
+        else:
+            origin = session.keyed_hash(session.keep(value))
         if (
             earlier
             and template.volatile

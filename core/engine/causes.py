@@ -43,6 +43,15 @@ def decided_by(step: Step, frame: Frame, *, through_variables: bool = True) -> l
     return list(dict.fromkeys(causes))
 
 
+def answer_for_variables(step: Step, frame: Frame, node: int) -> list[int]:
+    """The causes of a Fail. From now on it stands for those behind its variables, so each is stored once."""
+    causes = decided_by(step, frame)
+    for each, scope in _with_containers(step, frame):
+        for variable in (scope.variables[name] for name in each.variables_read):
+            variable.led_by = {node: None} if variable.led_by else {}
+    return causes
+
+
 def failures_read(step: Step, frame: Frame) -> list[int]:
     results = (result for read in step.reads for result in frame.results_read(read))
     return [result.node for result in results if result.status in FAILURES and not result.is_inactive]

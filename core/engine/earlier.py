@@ -1,6 +1,7 @@
 """The run that a rerun repeats: what it did, and which of its failures are to be tried again.
 
-If that run was itself a rerun and was cut short, what it never reached is looked up in the one before it.
+If that run was itself a rerun and was cut short or tripped on a mistake, what it never reached is
+looked up in the one before it.
 """
 
 from collections import deque
@@ -9,7 +10,6 @@ from typing import Any
 
 from rerail.core.definitions.graph import Graph, blamed, is_met
 from rerail.store.events import FAILURES, Place
-from rerail.store.failures import traced
 from rerail.store.log import NAME, NODE, TYPE
 from rerail.store.node import Node
 from rerail.store.run_tree import RunTree
@@ -36,31 +36,37 @@ class Earlier:
 
     def executions(self, node: Node, graph: Graph) -> dict[str, Node]:
         """The last attempt at each activity in a body, by name."""
-        found = {child.name: self._with_work_in_it(child) for child in node.children}
-        if not self._was_cut_short(node):
+        own = {child.name: child for child in node.children}
+        found = {name: self._with_work_in_it(each) for name, each in own.items()}
+        if was_cut_short := self._was_cut_short(node):
+            # The body never reached its outcome, so judge now which failures would have decided it.
+            unfinished = [name for name, each in found.items() if each.finish.get("is_retried")]
+            known = {name: each.status for name, each in found.items() if name not in unfinished}
+            decisive = blamed(graph, _foresee(graph, known))
+            self._retry([found[name] for name in (*unfinished, *decisive) if name in found])
+        if node.status == "Succeeded" or not node.start.get("resumes"):
             return found
-        # The body never reached its outcome, so judge now which failures would have decided it.
-        statuses = _foresee(graph, {name: each.status for name, each in found.items()})
-        self._retry([found[name] for name in blamed(graph, statuses) if name in found])
-        if older := self._resumed_by(node):
-            fresh = (name for name in found.keys() & graph.activities if self._ran_afresh(found[name]))
-            stale = set[str]().union(*map(graph.descendants, fresh))
-            unreached = {
-                name: each for name, each in self.executions(older, graph).items() if name not in stale
-            }
-            return unreached | found
-        return found
+        fresh = {name for name in own.keys() & graph.activities if self._ran_afresh(own[name])}
+        held_up = (name for name in own.keys() & graph.activities if own[name].status in FAILURES)
+        missed = set(graph.activities.keys() - own if was_cut_short else ())
+        missed = missed.union(*(graph.descendants(name) for name in held_up if name not in fresh))
+        missed = missed.difference(fresh, *map(graph.descendants, fresh))
+        older = self._resumed_by(node) if missed else None
+        before = self.executions(older, graph) if older else {}
+        return found | {name: before[name] for name in missed & before.keys()}
 
-    def iterations(self, loop: Node, *, by_index: bool) -> Callable[[int, Any], Node | None]:
-        """Finds the earlier iteration for an index and item. In a changed list, items go by their value."""
+    def iterations(self, loop: Node, *, by_index: bool) -> Callable[[int, str | bytes], Node | None]:
+        """Finds the earlier iteration by its index or, in a changed list, by its item's JSON or hash."""
         known = self._iterations(loop)
         if by_index:
             return lambda index, item: known.get(index)
-        by_value: dict[bytes, deque[Node]] = {}
+        by_value: dict[str | bytes, deque[Node]] = {}
         for index in sorted(known):
-            if not (start := known[index].start).get("masked"):
-                by_value.setdefault(dump(start.get("item")), deque()).append(known[index])
-        return lambda index, item: queue.popleft() if (queue := by_value.get(dump(item))) else None
+            start = known[index].start
+            by_value.setdefault(start.get("identity") or dump(start.get("item")), deque()).append(
+                known[index]
+            )
+        return lambda index, item: queue.popleft() if (queue := by_value.get(item)) else None
 
     def is_settled(self, node: Node) -> bool:
         """Whether it succeeded, or failed in a way that was caught and did not fail the run."""
@@ -79,8 +85,8 @@ class Earlier:
         return known if is_until and self._ran_afresh(loop) else self._iterations(older) | known
 
     def _with_work_in_it(self, node: Node) -> Node:
-        """A call that was stopped before it had started its child stands for the one that it would resume."""
-        is_empty = node.status not in _ENDED and not node.all_children and not node.child_run_id
+        """What failed or was stopped before it had done anything stands for what it would have resumed."""
+        is_empty = node.status != "Succeeded" and not node.all_children and not node.child_run_id
         return self._with_work_in_it(older) if is_empty and (older := self._resumed_by(node)) else node
 
     def _was_cut_short(self, node: Node) -> bool:
@@ -111,11 +117,12 @@ class Earlier:
         return tree
 
     def _retry(self, causes: list[Node]) -> None:
-        for cause in causes:
-            tree = self.tree_of(cause)
-            for number in traced(tree, [cause.id]) if cause not in self._retried else ():
-                self._retried.add(tree.nodes[number])
-                self._reopened.update(tree.nodes[number].path())
+        while causes:
+            node = causes.pop()
+            if node not in self._retried:
+                self._retried.add(node)
+                self._reopened.update(node.path())
+                causes += (self.tree_of(node).nodes[number] for number in node.finish.get("causes", ()))
 
 
 def _calls_with_unfinished_children(tree: RunTree) -> list[int]:

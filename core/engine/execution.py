@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
 from rerail.core.activities.context import ChildRun, InnerFailure
 from rerail.core.activities.settings import number, timespan
 from rerail.core.definitions.graph import FAILURES, is_met
-from rerail.core.engine import answers, calls, provenance, reuse, scheduling
+from rerail.core.engine import answers, calls, provenance, queueing, reuse, scheduling
 from rerail.core.engine.attempt import Attempt
 from rerail.core.engine.debugger import Supplied
 from rerail.core.engine.errors import status_of
@@ -30,6 +31,7 @@ from rerail.store.events import (
     Status,
 )
 from rerail.store.node import Node
+from rerail.store.values import dump
 
 _DEFAULT_TIMEOUT = 12 * 3600
 _DEFAULT_RETRY_SECONDS = 30
@@ -44,10 +46,9 @@ async def run_pipeline(run: Run) -> None:
     run.task = asyncio.current_task()
     ending, frame = Ending("Cancelled"), Frame(run)
     try:
-        if run.is_queued and not run.stopping:
-            await scheduling.wait_for_turn(run)
         earlier = run.earlier.tree.root if run.earlier else None
-        ending = Ending.of(await _run_body(run.program.body, frame, earlier))
+        async with queueing.turn(run) if run.is_queued and not run.stopping else nullcontext():
+            ending = Ending.of(await _run_body(run.program.body, frame, earlier))
     except asyncio.CancelledError:
         pass
     finally:
@@ -79,6 +80,8 @@ async def _perform(step: Step, frame: Frame) -> None:
     if not is_due or step.inactive:
         result = _skip(step, frame, is_due)
         result.is_fresh = is_dirty
+        before = frame.earlier.get(step.name)
+        result.has_changed = before is None or before.status != ("Inactive" if is_due else "Skipped")
         if run.session.profile:
             result.unreal = provenance.unreal_upstream(step, frame)
     else:
@@ -121,7 +124,7 @@ async def _with_retries(step: Step, frame: Frame, verdict: Verdict) -> Result:
 
 async def _fetch_again(step: Step, frame: Frame) -> Result:
     """Executes a reused activity for the sake of its secret. That makes nothing else run again."""
-    earlier = frame.earlier[step.name] if step.starts_child else None
+    earlier = frame.earlier[step.name] if step.starts_child or step.is_pure else None
     verdict = Verdict("a step that must run reads its secret output", earlier, is_unchanged=True)
     was_fresh = frame.run.is_fresh
     result = await _with_retries(step, frame, verdict)
@@ -137,14 +140,10 @@ async def _fetch_again(step: Step, frame: Frame) -> Result:
 class Execution(Attempt):
     """An attempt from beginning to end, and the rest of its handler's `Context`."""
 
-    retries = retry_seconds = 0.0
+    retry_seconds = 0.0
     _child: Run | None = None
     _stops_the_run = False
     _ran_inside = False
-
-    @property
-    def will_retry(self) -> bool:
-        return self.number < self.retries
 
     async def execute(self) -> Result:
         try:
@@ -163,7 +162,8 @@ class Execution(Attempt):
             raise
         if self.run.earlier:
             earlier = self.verdict.earlier
-            result.is_fresh = self._ran_inside or earlier is None or earlier.status != result.status
+            result.is_fresh = self._ran_inside or earlier is None
+            result.has_changed = earlier is None or earlier.status != result.status
             self.run.is_fresh |= result.is_fresh
         if self.session.debugger.is_armed:
             self.session.debugger.note_finish()
@@ -183,6 +183,7 @@ class Execution(Attempt):
         if self.masking and step.handler and step.handler.gives_secret:
             self.masking.gives_secret = step.handler.gives_secret(self)
         if supplied:
+            self.is_working = True
             return supplied.output
         timeout = self._read_policy() if step.has_policy else None
         is_executable = step.is_pure or answers.can_execute(step, self.frame, self)
@@ -191,6 +192,7 @@ class Execution(Attempt):
             self._mind_placeholders()
         if session.profile and not (step.is_control or step.starts_child):
             self._guard_real_services(session.profile)
+        self.is_working = True
         self.start()
         await asyncio.sleep(0)  # Parallel work, commits and requests get their turn.
         if step.handler and not self.is_mocked:
@@ -244,10 +246,7 @@ class Execution(Attempt):
         result = self.finish(status_of(failure), getattr(failure, "output", None), failure)
         if self._stops_the_run:
             self.run.stopping = None
-            error = result.shown_error
-            self.run.stop(
-                Ending.of(InnerFailure(self.name, error["errorCode"], error["message"], (self.node,)))
-            )
+            self.run.stop(Ending.of(result.as_failure(self.node)))
         return result
 
     async def _hold(self, reason: str, error: Error | None = None) -> Supplied | None:
@@ -312,12 +311,12 @@ class Execution(Attempt):
 
     def is_resuming(self, index: int) -> bool:
         return (
-            self.verdict.is_unchanged and not self._ran_inside and bool(self._earlier_iteration(index, None))
+            self.verdict.is_unchanged and not self._ran_inside and bool(self._earlier_iteration(index, b""))
         )
 
     def fail_fast(self) -> bool:
         if self.session.request.fail_fast and not self.run.stopping:
-            self._stops_the_run = True
+            self._stops_the_run = self.run.has_failed_fast = True
             self.run.stopping = Ending("Failed")
         return self._stops_the_run
 
@@ -327,7 +326,7 @@ class Execution(Attempt):
             raise asyncio.CancelledError
 
     async def run_child(self, pipeline: str, arguments: dict[str, Any], *, wait: bool) -> ChildRun:
-        child = self._child = calls.start_child(self, pipeline, arguments)
+        child = self._child = calls.start_child(self, pipeline, arguments, waits=wait)
         child.unreal = self.unreal
         finished = scheduling.launch(child, run_pipeline(child))
         if not wait:
@@ -341,7 +340,10 @@ class Execution(Attempt):
             await returned.recover()
         if returned.shown is not returned.value and self.masking is None:
             self.masking = Masking(self.step, self.frame)
-        return ChildRun(child.program.name, child.id, returned.value, child.ending and child.ending.error)
+        if child.has_failed_fast:
+            self.fail_fast()
+        failure = child.ending.caused_by().failure if child.ending else None
+        return ChildRun(child.program.name, child.id, returned.value, failure)
 
     def show_output(self, output: Any) -> Any:
         returned = self._child.returned if self._child else None
@@ -354,9 +356,13 @@ class Execution(Attempt):
         if run.stopping:
             raise asyncio.CancelledError
         frame.lane = frame
-        earlier = self._earlier_iteration(index, frame.element) if self.verdict.earlier else None
+        is_masked = self.type == "ForEach" and frame.shown_element is not frame.element
+        identity = self.session.keyed_hash(frame.element) if is_masked else ""
+        earlier = (
+            self._earlier_iteration(index, identity or dump(shown_item)) if self.verdict.earlier else None
+        )
         resumes = run.resuming(earlier) if earlier else None
-        item, masked = self.session.keep(shown_item), frame.shown_element is not frame.element
+        item = self.session.keep(shown_item)
         run.record(
             IterationStarted(
                 at=clock.now(),
@@ -365,7 +371,7 @@ class Execution(Attempt):
                 index=index,
                 item=item,
                 resumes=resumes,
-                masked=masked,
+                identity=identity,
             )
         )
         status: Status = "Cancelled"
@@ -390,8 +396,10 @@ class Execution(Attempt):
         return failure
 
     @cached_property
-    def _earlier_iteration(self) -> Callable[[int, Any], Node | None]:
+    def _earlier_iteration(self) -> Callable[[int, str | bytes], Node | None]:
         earlier, loop, is_until = self.run.earlier, self.verdict.earlier, self.type == "Until"
         if earlier is None or loop is None:
             return lambda index, item: None
-        return earlier.iterations(loop, by_index=is_until or self.verdict.is_unchanged)
+        # A secret list is fetched again, and may not be what it was.
+        has_the_same_items = self.verdict.is_unchanged and not loop.start.get("masked")
+        return earlier.iterations(loop, by_index=is_until or has_the_same_items)

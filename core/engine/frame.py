@@ -1,11 +1,12 @@
 """One running of a list of activities, and what the expressions in it can see."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from copy import copy
 from datetime import datetime
 from random import Random
 from typing import Any
 
+from rerail.core.activities.context import InnerFailure
 from rerail.core.engine.run import Run
 from rerail.core.engine.secrets import is_masked_at
 from rerail.core.engine.steps import Step
@@ -28,6 +29,8 @@ class Result:
     causes: tuple[int, ...] = ()
     mocked = False
     is_inactive = False
+    has_changed = False
+    """In a rerun: whether its status differs from before, though nothing need have run for that."""
     unreal: str | None = None
     """Under a profile: a mocked or sandboxed step that it is, holds or is downstream of."""
     is_fresh = True
@@ -45,6 +48,11 @@ class Result:
     @property
     def shown_error(self) -> Error:
         return (self.shown["error"] if self.shown else self.error) or {}
+
+    def as_failure(self, *causes: int) -> InnerFailure:
+        error = self.error or {"errorCode": "Inactive", "message": "It is inactive, and marked as failed."}
+        shown = (self.shown_error["errorCode"], self.shown_error["message"]) if self.shown else None
+        return InnerFailure(self.step.name, error["errorCode"], error["message"], causes, shown)
 
     async def recover(self) -> None:
         if self.refetch:
@@ -72,7 +80,19 @@ class Result:
 
 class Frame(Scope):
     __slots__ = (
-        *("closed_at", "earlier", "element", "is_dirty", "lane", "node", "outer", "owner", "results", "run"),
+        *(
+            "_held",
+            "closed_at",
+            "earlier",
+            "element",
+            "is_dirty",
+            "lane",
+            "node",
+            "outer",
+            "owner",
+            "results",
+            "run",
+        ),
         *("shown_element", "turns", "unreal", "variables"),
     )
 
@@ -96,6 +116,7 @@ class Frame(Scope):
         self.variables: dict[str, Variable] = run.variables
         self.earlier: dict[str, Node] = {}
         self.unreal: str | None = outer.unreal if outer else run.unreal
+        self._held: tuple[int, Random] | None = None
         self.is_dirty = False
         """In a rerun: whether something that the whole body depends on ran again."""
 
@@ -115,10 +136,22 @@ class Frame(Scope):
         return super().item() if self.element is NO_ITEM else self.element
 
     def now(self) -> datetime:
-        return to_datetime(self.run.session.clock.now())
+        return to_datetime(self._held[0] if self._held else self.run.session.clock.now())
 
     def random(self) -> Random:
-        return self.run.session.random
+        return self._held[1] if self._held else self.run.session.random
+
+    def holding(self, chance: Sequence[int] | None) -> "Frame":
+        """A copy in which the clock and `guid()` give what they gave whenever `chance` was held before."""
+        if not chance:
+            return self
+        frame, session = copy(self), self.run.session
+        # Keyed, since what is drawn may be part of a secret. A seeded run must draw alike in any store.
+        frame._held = (
+            chance[0],
+            Random(session.keyed_hash(chance[1]) if session.request.seed is None else chance[1]),
+        )
+        return frame
 
     def result(self, name: str) -> Result | None:
         if name not in self.results:
@@ -149,7 +182,8 @@ class Frame(Scope):
         return [variable for key, variable in self.variables.items() if read.name is None or key == name]
 
     def reads_secret(self, reads: Iterable[Read]) -> bool:
-        return any(is_masked_at(shown, read.path) for read in reads for shown in self._masked_sources(read))
+        is_masked = self.run.session.secrets.is_masked_at
+        return any(is_masked(shown, read.path) for read in reads for shown in self._masked_sources(read))
 
     async def recover(self, reads: Iterable[Read]) -> None:
         """Fetches the secrets that these reads need and that reused steps could not bring along."""

@@ -1,11 +1,13 @@
 """Follows secrets through one attempt: from what it reads to its input, its output and its error."""
 
+from itertools import islice
 from typing import Any
 
 from rerail.core.engine.frame import Frame
 from rerail.core.engine.inputs import Path
 from rerail.core.engine.secrets import INFERRED, hide_credentials, mask_at, part_at, texts_in
 from rerail.core.engine.steps import Step
+from rerail.core.expressions import Expression
 from rerail.store.events import MASK, Error
 
 _MOST_SETTINGS = 50
@@ -22,13 +24,15 @@ class Masking:
         """Text that was masked in the input, which an outside service may echo."""
         self.gives_secret = False
         """Whether the output's `value` is a secret whatever the policy says, as Key Vault's is."""
-        self.is_secret = step.secure_input or (self._secrets.in_play and frame.reads_secret(step.reads))
+        self.is_secret = step.secure_input or (self._secrets.in_play and self._touches_secret())
 
     def input(self, settings: dict[str, Any]) -> Any:
         step, shown = self._step, settings
         for path in self._secret_paths():
             shown = mask_at(shown, path)
-            self._hidden += texts_in(part_at(settings, path))
+            self._hidden += (
+                () if step.is_control else islice(texts_in(part_at(settings, path)), _MOST_SETTINGS)
+            )
         if not step.is_control:
             found: list[str] = []
             shown = hide_credentials(shown, found, most_items=_MOST_SETTINGS)
@@ -78,6 +82,14 @@ class Masking:
         shown: Error = self._secrets.scrub(error, [*self._hidden, *secure])
         return shown
 
+    def _touches_secret(self) -> bool:
+        expressions = (expression for _, expression in self._step.template.expressions)
+        return self._frame.reads_secret(self._step.reads) or any(map(self._spells_secret, expressions))
+
+    def _spells_secret(self, expression: Expression) -> bool:
+        """A template can write a secure parameter into the text of an expression."""
+        return self._secrets.is_declared_in(expression.text)
+
     def _is_secret_setting(self, key: str) -> bool:
         return self._step.secure_input or any(path[:1] == (key,) for path in self._secret_paths())
 
@@ -86,7 +98,9 @@ class Masking:
         if not self.is_secret:
             return step.secure_paths
         paths = [
-            path for path, expression in step.template.expressions if frame.reads_secret(expression.reads)
+            path
+            for path, expression in step.template.expressions
+            if frame.reads_secret(expression.reads) or self._spells_secret(expression)
         ]
         everywhere = frame.reads_secret(step.resource_reads())
         # What a dataset or linked service made of a secret parameter is secret too.

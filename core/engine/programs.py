@@ -12,7 +12,7 @@ from rerail.core.definitions.problems import DefinitionError, Problem
 from rerail.core.engine.inputs import Resources
 from rerail.core.engine.secrets import Secrets, hide_credentials, part_at, texts_in
 from rerail.core.engine.steps import Body, Inputs, Step, Surroundings
-from rerail.core.expressions import expression_text
+from rerail.core.expressions import Read, expression_text
 from rerail.core.names import Names
 from rerail.store.events import MASK
 from rerail.store.values import dump
@@ -71,6 +71,7 @@ class Contents(NamedTuple):
     """All that is inside a container or a child pipeline, at any depth."""
 
     inputs: Inputs
+    reads: tuple[Read, ...]
     names: frozenset[str]
     """Of its activities, in lower case."""
 
@@ -122,10 +123,10 @@ class Programs:
                 [[each.raw for each in child.pipeline.parameters.values()] for child in children],
                 [[[inner.name for inner in body.walk()] for body in each.bodies.values()] for each in steps],
             ]
+            reads = tuple(read for each in here for read in (*each.reads, *each.mock_reads))
             self._contents[step] = Contents(
-                step.inputs_of(
-                    definition, (read for each in here for read in (*each.reads, *each.mock_reads))
-                ),
+                step.inputs_of(definition, reads),
+                reads,
                 frozenset(each.name.lower() for each in steps),
                 any(each.handler and each.handler.uses_sandbox for each in steps),
                 all(each.activity.child or each.inactive for each in steps if each.starts_child),
@@ -162,12 +163,12 @@ def _hides_its_settings(step: Step) -> bool:
     return step.secure_input or (step.secure_output and step.is_control) or bool(step.secure_paths)
 
 
-def _expressions(step: Step) -> Iterator[tuple[list[str | int], str]]:
+def _expressions(step: Step) -> Iterator[list[Any]]:
     """Each expression's path in the input, and its text."""
     shown = hide_credentials(step.settings, [])
     for prefix, template in [([], step.template), *(([key], each) for key, each in step.deferred.items())]:
         for path, _ in template.expressions:
-            yield [*prefix, *path], expression_text(part_at(shown, [*prefix, *path])) or MASK
+            yield [[*prefix, *path], expression_text(part_at(shown, [*prefix, *path])) or MASK]
 
 
 def _without_settings(value: Any, activities: set[str]) -> Any:

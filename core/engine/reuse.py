@@ -1,6 +1,6 @@
 """Decides what a rerun may reuse, and carries it over. No stale result is kept, no side effect repeated."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from rerail.core.activities.context import RETURN_VALUE
@@ -9,6 +9,7 @@ from rerail.core.engine.earlier import Earlier
 from rerail.core.engine.frame import Frame, Result
 from rerail.core.engine.run import Run
 from rerail.core.engine.steps import Step
+from rerail.core.expressions import Read
 from rerail.store.events import FAILURES, ActivityFinished, Event
 from rerail.store.log import NAME, TYPE, Row
 from rerail.store.node import Node
@@ -38,6 +39,9 @@ class Verdict(NamedTuple):
     is_unchanged: bool = False
     """Whether its own definition, and all that it reads, is as it was."""
 
+    replaces: Node | None = None
+    """The earlier execution of an activity that runs again only because it changed or failed."""
+
 
 FIRST_RUN = Verdict()
 
@@ -62,29 +66,36 @@ async def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -
         return Verdict("everything runs again")
     if step.name.lower() == start_at:
         return Verdict("the rerun starts here")
-    if is_dirty or any(result.is_fresh for read in step.reads for result in frame.results_read(read)):
+    if is_dirty or any(result.is_fresh for result in _results_read(step.reads, frame)):
         return Verdict("something that it depends on ran again")
     if node is None or node.status in {"Skipped", "Inactive"}:
         return Verdict("it did not run before")
     start = node.start
     await frame.recover(step.mock_reads)  # Which mock matches now may depend on a secret.
     is_unchanged = start.get("fingerprint") == fingerprint(step, run, step.mock_for(frame))
+    is_unchanged &= not any(result.has_changed for result in _results_read(step.reads, frame))
     is_settled = earlier.is_settled(node)
     if is_settled:
         reason = "" if is_unchanged else "it changed, or something that it reads did"
     else:
         reason = _CUT_SHORT.get(node.status, "it failed")
     if not (step.bodies or step.starts_child) or start.get("mocked"):
-        return Verdict(reason, None if reason else node)
+        return Verdict(reason, replaces=node) if reason else Verdict(earlier=node)
+    contents = run.session.workshop.programs.contents(step)
     is_intact = (
         start.get("contents", "unknown") == contents_fingerprint(step, run)
-        and start_at not in run.session.workshop.programs.contents(step).names
+        and start_at not in contents.names
+        and not any(result.has_changed for result in _results_read(contents.reads, frame))
     )
     if not reason and not is_intact:
         reason = "something inside it changed"
     elif not reason and any(inner.finish.get("masked") for inner in node.walk()):
         reason = "it holds a secret that may have to be fetched again"
     return Verdict(reason, node, is_unchanged)
+
+
+def _results_read(reads: Iterable[Read], frame: Frame) -> Iterator[Result]:
+    return (result for read in reads for result in frame.results_read(read))
 
 
 def reuse(step: Step, frame: Frame, node: Node, refetch: Callable[[Frame], Awaitable[Result]]) -> Result:
@@ -160,7 +171,11 @@ def _reapply(event: ActivityFinished, step: Step, frame: Frame, node: Node) -> N
 
     async def fetch() -> Any:
         await frozen.recover(step.reads)
-        return None if run.session.is_planning else step.evaluate(frozen).get("value")
+        return (
+            None
+            if run.session.is_planning
+            else step.evaluate(frozen.holding(node.start.get("chance"))).get("value")
+        )
 
     run.session.secrets.in_play = True
     origin = node.start["fingerprint"].encode()

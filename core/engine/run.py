@@ -16,7 +16,6 @@ from rerail.core.expressions import ExpressionError, SecureText
 from rerail.store.events import MASK, Error, Event, Place, RunFinished, RunStarted, Status, TrapNoticed
 from rerail.store.node import Node
 from rerail.store.times import timestamp, wall_time
-from rerail.store.values import dump
 
 
 class Argument(NamedTuple):
@@ -30,15 +29,29 @@ class Argument(NamedTuple):
 
 class Ending(NamedTuple):
     status: Status
-    error: Error | None = None
-    causes: tuple[int, ...] = ()
+    failure: InnerFailure | None = None
 
     @classmethod
     def of(cls, failure: InnerFailure | None) -> "Ending":
         if failure is None:
             return cls("Succeeded")
-        message = f"Operation on target {failure.activity} failed: {failure.message}"
-        return cls("Failed", {"errorCode": failure.code, "message": message}, failure.causes)
+        lead = f"Operation on target {failure.activity} failed: "
+        shown = failure.shown and (failure.shown[0], lead + failure.shown[1])
+        return cls("Failed", failure._replace(message=lead + failure.message, shown=shown))
+
+    @classmethod
+    def cancelled(cls, message: str, causes: tuple[int, ...] = ()) -> "Ending":
+        return cls("Cancelled", InnerFailure("", "Cancelled", message, causes))
+
+    def caused_by(self, *causes: int) -> "Ending":
+        return self._replace(failure=self.failure and self.failure._replace(causes=causes))
+
+    @property
+    def shown_error(self) -> Error | None:
+        if self.failure is None:
+            return None
+        code, message = self.failure.shown or (self.failure.code, self.failure.message)
+        return {"errorCode": code, "message": message}
 
 
 class Run:
@@ -76,6 +89,7 @@ class Run:
         """For each Web activity that is calling the run API, how the run would end if it cancels."""
         self.stopping: Ending | None = None
         self.spares_children = False
+        self.has_failed_fast = False
         self.task: asyncio.Task[Any] | None = None
         self.ending: Ending | None = None
         self.on_end: Callable[[], None] = lambda: None
@@ -135,10 +149,8 @@ class Run:
         return hasher.hexdigest()
 
     def resuming(self, earlier: Node | None) -> Place | None:
-        """What a later rerun may fall back on, should this one be cut short. Not if more was asked for."""
-        request = self.session.request
-        is_plain = not request.everything and request.start_at is None
-        return self.earlier.place_of(earlier) if self.earlier and earlier and is_plain else None
+        """What a later rerun may fall back on, should this one be cut short."""
+        return self.earlier.place_of(earlier) if self.earlier and earlier else None
 
     def note_failure(self, activity: str, node: int, error: Error, causes: tuple[int, ...]) -> None:
         self.failed.setdefault(activity, node)
@@ -146,10 +158,11 @@ class Run:
 
     def first_error(self, nodes: Sequence[int]) -> str | None:
         """Says in a clause how the first of some failures came about."""
-        if nodes[0] not in self._failures:
-            return None
-        activity, error, causes = self._failures[nodes[0]]
-        return (causes and self.first_error(causes)) or f"'{activity}' failed: {error.get('message')}"
+        clause = None
+        while nodes and nodes[0] in self._failures:
+            activity, error, nodes = self._failures[nodes[0]]
+            clause = f"'{activity}' failed: {error.get('message')}"
+        return clause
 
     def recovery(self, holder: object) -> asyncio.Lock:
         """Parallel steps that need the same secret fetch it once."""
@@ -189,6 +202,15 @@ class Run:
                 profile=session.profile.name if session.profile else None,
             )
         )
+        if (
+            self.earlier
+            and not self.parent
+            and (later := session.workshop.log.history.rerun_after(self.earlier.tree.summary))
+        ):
+            message = (
+                f"That run was rerun already, as {later.run_id[:8]}. What was done there is not reused here."
+            )
+            self.notice(0, "not-the-latest", message)
         if self._placeholders and self._placeholders.notice:
             self.notice(0, "placeholders", self._placeholders.notice)
 
@@ -196,7 +218,7 @@ class Run:
         """Ends the run early: what is running is cancelled, and nothing more starts."""
         for run in list(self.descendants()) if recursive else ():
             reason = f"Cancelled with the run of {self.program.name} that started it."
-            run.stop(Ending("Cancelled", {"errorCode": "Cancelled", "message": reason}), recursive=False)
+            run.stop(Ending.cancelled(reason), recursive=False)
         if self.ending is None and self.stopping is None:
             self.stopping, self.spares_children = ending, not recursive
             if self.task:
@@ -229,8 +251,8 @@ class Run:
                 wall_time=wall_time(),
                 variables=self._shown_variables(),
                 return_value=session.keep(returned.shown),
-                error=ending.error,
-                causes=ending.causes,
+                error=ending.shown_error,
+                causes=ending.failure.causes if ending.failure else (),
                 mocked=self.mocked,
                 masked=returned.shown is not returned.value,
             )
@@ -247,7 +269,7 @@ class Run:
     def _argument(self, name: str, given: Argument | None) -> Argument:
         declared, secrets = self.program.pipeline.parameters[name], self.session.secrets
         value, shown, origin = given or Argument(declared.initial, declared.initial, "")
-        origin = origin or origin_of(self.session, value)
+        origin = origin or self.session.keyed_hash(value)
         if declared.type != "SecureString" or value is None:
             return Argument(value, shown, origin)
         text = value.get("value") if isinstance(value, dict) else value
@@ -282,10 +304,3 @@ class Run:
             )
             system.update((key, self.earlier.tree.started.system[key]) for key in kept)
         return system
-
-
-def origin_of(session: Session, value: Any) -> str:
-    """The origin of a value that was simply given."""
-    hasher = session.hasher.copy()
-    hasher.update(dump(value))
-    return hasher.hexdigest()

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from threading import Thread
 from typing import Any
 
+from rerail.core.activities.context import InnerFailure
 from rerail.core.activities.mocks import Mock
 from rerail.core.engine.clock import ClockedLoop
 from rerail.core.engine.debugger import Supplied
@@ -124,7 +125,7 @@ class Runner:
     def _abandon(self, fault: BaseException) -> None:
         """Nothing may go on that the log cannot show."""
         self._fault = self._fault or fault
-        self._cancel(self._run, Ending("Failed", {"errorCode": "SystemError", "message": str(fault)}))
+        self._cancel(self._run, Ending("Failed", InnerFailure("", "SystemError", str(fault), ())))
 
     def _check_requests(self) -> None:
         log = self._session.log
@@ -164,14 +165,14 @@ class Runner:
         caller = run.live.get(request.by_run_id or "")
         explain = caller.callers.get(request.by_node) if caller else None
         if caller is None or explain is None:
-            return Ending("Cancelled", {"errorCode": "Cancelled", "message": request.reason})
+            return Ending.cancelled(request.reason)
         ending = explain()
         for each in caller.lineage():
             if each is not run and each.parent and run in each.lineage():
                 if request.recursive:
                     each.stop(ending, recursive=False)
-                ending = ending._replace(causes=(each.parent_node,))
-        return ending if run in caller.lineage() else ending._replace(causes=())
+                ending = ending.caused_by(each.parent_node)
+        return ending if run in caller.lineage() else ending.caused_by()
 
     def _edit(self, run: Run, node: int, name: str, value: Any) -> None:
         shown = self._session.secrets.scrub(value)

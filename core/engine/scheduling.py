@@ -1,8 +1,7 @@
-"""Who runs when: dependency order, lanes side by side, child runs and the concurrency queue."""
+"""Who runs when: dependency order, lanes side by side, timeouts and child runs."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +10,6 @@ from rerail.core.definitions.graph import blamed
 from rerail.core.engine.frame import Frame
 from rerail.core.engine.run import Ending, Run
 from rerail.core.engine.steps import Body, Step
-from rerail.store.events import RunStatusChanged
 
 
 async def in_dependency_order(
@@ -73,12 +71,7 @@ def outcome(body: Body, frame: Frame) -> InnerFailure | None:
     names = blamed(body.graph, {name: frame.results[name].status for name in body.steps})
     if not names:
         return None
-    error = frame.results[names[0]].shown_error or _MARKED_AS_FAILED
-    causes = tuple(frame.results[name].node for name in names)
-    return InnerFailure(names[0], error["errorCode"], error["message"], causes)
-
-
-_MARKED_AS_FAILED = {"errorCode": "Inactive", "message": "The activity is inactive, and marked as failed."}
+    return frame.results[names[0]].as_failure(*(frame.results[name].node for name in names))
 
 
 def launch(run: Run, coroutine: Coroutine[Any, Any, None]) -> "asyncio.Future[None]":
@@ -96,21 +89,5 @@ async def wait_for_child(child: Run, finished: "asyncio.Future[None]") -> None:
     except asyncio.CancelledError:
         if not (child.parent and child.parent.spares_children):
             message = "Cancelled, because the activity that started it was."
-            child.stop(Ending("Cancelled", {"errorCode": "Cancelled", "message": message}))
+            child.stop(Ending.cancelled(message))
         raise
-
-
-async def wait_for_turn(run: Run) -> None:
-    """Holds a Queued run until fewer than its pipeline's `concurrency` are ahead of it, in any process."""
-    session, limit = run.session, run.program.pipeline.concurrency or 1
-    while not session.request.dry_run:
-        session.writer.commit()
-        queue = [each.run_id for each in session.log.history.running(run.program.name)]
-        ahead = queue[: queue.index(run.id)]
-        if len(ahead) < limit:
-            break
-        is_elsewhere = any(run_id not in run.live for run_id in ahead)
-        with session.clock.real_work() if is_elsewhere else nullcontext():
-            await session.news()
-    run.is_queued = False
-    run.record(RunStatusChanged(at=session.clock.now(), status="InProgress"))

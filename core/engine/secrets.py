@@ -34,6 +34,7 @@ class Secrets:
         self._declared: set[str] = set()
         self._inferred: dict[str, None] = {}
         self._texts: list[str] = []
+        self._searched: dict[tuple[int, int], tuple[Any, bool]] = {}
         self._scrubbed: dict[int, tuple[Any, Any]] = {}
 
     def declare(self, texts: Iterable[str]) -> None:
@@ -45,11 +46,28 @@ class Secrets:
     def infer(self, value: Any) -> None:
         """Learns the text in a secure input or output. Only the newest are kept, to bound the cost."""
         self.in_play = True
-        texts = (text for text in texts_in(value) if len(text) >= INFERRED and text not in MASK)
-        new = [text for text in islice(texts, _MOST_INFERRED) if text not in self._inferred]
+        texts = islice(_likely_secrets(value, "value"), _MOST_INFERRED)
+        new = [text for text in texts if text and text not in self._inferred]
         if new:
             self._inferred = dict.fromkeys([*self._inferred, *new][-_MOST_INFERRED:])
             self._changed()
+
+    def is_declared_in(self, text: str) -> bool:
+        return any(secret in text for secret in self._declared)
+
+    def is_masked_at(self, shown: Any, path: Path) -> bool:
+        """As the function of that name, but a large list that a loop passes on is searched once."""
+        part = part_at(shown, path)
+        if isinstance(part, dict) and len(part) < _LARGE:
+            return any(self.is_masked_at(inner, ()) for inner in (*part, *part.values()))
+        if not isinstance(part, list | dict) or len(part) < _LARGE:
+            return is_masked_at(part, ())
+        key = id(part), len(part)  # A variable's list may have grown.
+        if key not in self._searched:
+            if len(self._searched) > _LARGE:
+                self._searched.clear()
+            self._searched[key] = part, is_masked_at(part, ())
+        return self._searched[key][1]
 
     def scrub(self, value: Any, also: Iterable[str] = ()) -> Any:
         """Masks the known secret text, and some more, wherever it stands in a value."""
@@ -105,7 +123,7 @@ def hide_credentials(value: Any, found: list[str], *, most_items: int | None = N
         if isinstance(part, dict):
             keys = part.keys() & {"value", "defaultValue"}
             return {**part, **{key: mask(part[key]) for key in keys}} if keys else part
-        if not isinstance(part, str) or not part:
+        if not isinstance(part, str) or part.lower() in {"", "true", "false"}:
             return part
         if expression_text(part) is None:
             _hide_in_text(part, found)
@@ -149,6 +167,17 @@ def texts_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from texts_in(part)
+
+
+def _likely_secrets(value: Any, key: str) -> Iterator[str]:
+    """For each text in a value, that text or else nothing. A plain word counts only under a telling key."""
+    if isinstance(value, str):
+        is_word = value.isalpha() and len(value) < 20
+        is_telling = key.lower().endswith(("value", "secret", "token", "key")) or _names_a_credential(key)
+        yield value if len(value) >= INFERRED and value not in MASK and (is_telling or not is_word) else ""
+    elif isinstance(value, dict | list):
+        for name, part in value.items() if isinstance(value, dict) else ((key, each) for each in value):
+            yield from _likely_secrets(part, name)
 
 
 def _replace(text: str, secrets: list[str]) -> str:
@@ -215,8 +244,10 @@ def _credentials_in_text() -> re.Pattern[str]:
     """Connection strings, signed addresses and JSON bodies. What an expression supplies is passed over."""
     return re.compile(
         r"""(?ix)
-        (?: \b(?P<setting> password | pwd | accountkey | sharedaccess(?:key|signature) | secret ) \s?=\s?
-          | (?: [?&](?:sig | api_?key | access_token) | client_secret | /api/[^\s?]{1,200}\?code ) =
+        (?: \b(?P<setting> password | pwd | accountkey | sharedaccess(?:key|signature) ) =
+          | \b(?:password | secret) \s*=\s* N? (?=')
+          | (?: [?&](?:sig | api_?key | access_token) | client_secret
+              | /api/[^\s?]{1,200}\?(?:[^\s&]{1,200}&){0,20}code ) =
           | "(?:password | client_?secret | api_?key)" \s?:\s? (?=")
           | ://[^/:@\s]{1,200}: (?=[^/@\s]{1,200}@)
         )

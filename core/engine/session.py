@@ -21,6 +21,7 @@ from rerail.core.engine.request import RunRequest
 from rerail.core.engine.secrets import Secrets
 from rerail.store.log import Log, Writer
 from rerail.store.times import from_datetime
+from rerail.store.values import dump
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
@@ -103,6 +104,8 @@ class Session:
         self.fault: BaseException | None = None
         self.mocks_used: set[int] = set()
         """The identities of the mocks that have answered."""
+        self.places: dict[str, asyncio.Semaphore] = {}
+        """For each pipeline that has a `concurrency`, the runs of it that may go on."""
         self._snapshots: dict[Program, str] = {}
         self._waiting: list[asyncio.Future[None]] = []
 
@@ -158,6 +161,11 @@ class Session:
         while self._waiting:
             if not (waiter := self._waiting.pop(0)).done():
                 waiter.set_result(None)
+
+    def keyed_hash(self, value: Any) -> str:
+        hasher = self.hasher.copy()
+        hasher.update(dump(value))
+        return hasher.hexdigest()
 
     def keep(self, value: Any) -> Any:
         """The form in which a value, already masked, goes into an event."""

@@ -1,6 +1,6 @@
 """Activities, compiled: all that can be worked out once, so that an execution only evaluates."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -92,7 +92,12 @@ class Step:
         self.resources: list[Resource] = [
             resource for _, kind, name in references for resource in around.resources.used_by(kind, name)
         ]
-        templates = [self.template, *self.deferred.values(), *map(around.resources.template, self.resources)]
+        templates = [
+            self.template,
+            self.policy,
+            *self.deferred.values(),
+            *map(around.resources.template, self.resources),
+        ]
         self.reads = tuple(dict.fromkeys(read for template in templates for read in template.reads))
         self.variables_read = _declared(self.reads, "variable", around.pipeline.variables)
         datasets = (resource for resource in self.resources if isinstance(resource, Dataset))
@@ -117,12 +122,21 @@ class Step:
             )
         return settings
 
-    def mock_for(self, scope: Scope) -> Mock | None:
+    def mock_for(
+        self, scope: Scope, on_error: Callable[[Mock, ExpressionError], None] | None = None
+    ) -> Mock | None:
         try:
             call = self._call.evaluate(scope)
         except ExpressionError:
             return None  # The activity's own input will fail in the same way.
-        return next((mock for mock in self.mocks if mock.selects(scope, call)), None)
+        for mock in self.mocks:
+            try:
+                if mock.selects(scope, call):
+                    return mock
+            except ExpressionError as error:
+                if on_error:
+                    on_error(mock, error)
+        return None
 
     def source(self, setting: str) -> str:
         value = self.settings.get(setting)

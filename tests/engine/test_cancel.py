@@ -139,3 +139,25 @@ def test_child_runs_queue_too(make):
     run = make(parent, pipeline("Child", wait("Minute", 60), concurrency=1)).run("P", fast=True)
     waits = [child.executions("Minute")[0] for child in list(run.family())[1:]]
     assert all(earlier.ended <= later.started for earlier, later in pairwise(waits))
+
+
+def test_fail_fast_in_a_child_ends_the_parent_too(make):
+    parent = pipeline(
+        "P", call("Call", "Child"), outside("Handler", after={"Call": "Failed"}), wait("Long", 3600)
+    )
+    child = pipeline("Child", for_each("Each", [1, 2], outside("Load")))
+    run = make(parent, child, config=ITEM_2_FAILS).run("P", fast=True, fail_fast=True)
+    assert (run.status, statuses(run, "Handler"), statuses(run, "Long")) == ("Failed", [], ["Cancelled"])
+
+
+def test_a_full_queue_or_a_wait_for_ones_own_place_is_refused(make):
+    many = pipeline(
+        "Many", for_each("Each", "@range(0, 103)", call("Call", "One", waits=False), isSequential=True)
+    )
+    factory = make(
+        many,
+        pipeline("One", wait("Wait", 60), concurrency=1),
+        pipeline("Self", call("Call", "Self"), concurrency=2),
+    )
+    assert statuses(factory.run("Many", fast=True), "Call").count("Failed") == 2
+    assert "would wait for ever" in factory.run("Self").message

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -17,7 +18,9 @@ from support import (
     wait,
 )
 
+from rerail.core.errors import UsageError
 from rerail.core.factory import RunRequest
+from rerail.store.failures import root_causes
 
 NOON = datetime(2024, 3, 1, 12, tzinfo=UTC)
 
@@ -154,3 +157,27 @@ def test_a_green_run_with_a_failure_in_it_says_so(make):
 def test_a_setting_of_the_wrong_kind_fails_its_activity_as_a_users_error(make, broken):
     (node,) = make(pipeline("P", broken)).run("P").executions("A")
     assert (node.status, node.error["failureType"]) == ("Failed", "UserError")
+
+
+def test_values_nested_past_the_limit_are_refused(make):
+    body = (
+        set_variable("Wrap", "b", "@createArray(variables('a'))"),
+        set_variable("Keep", "a", "@variables('b')", after="Wrap"),
+    )
+    factory = make(
+        pipeline("P", until("Loop", "@false", *body), parameters={"p": []}, variables={"a": [], "b": []}),
+        config="limits.until_passes = 210",
+    )
+    assert "deep" in factory.run("P").message
+    with pytest.raises(UsageError, match="nested more than 200"):
+        factory.run("P", {"p": json.loads("[" * 400 + "]" * 400)})
+
+
+def test_each_fail_stores_only_the_causes_that_are_new(make):
+    note = append_variable("Note", "errors", "x", after={"Try": "Failed"})
+    body = fail("Try"), note, if_true("If", "@not(empty(variables('errors')))", fail("Throw"), after="Note")
+    run = make(
+        pipeline("P", for_each("Each", "@range(0, 20)", *body, isSequential=True), variables={"errors": []})
+    ).run("P")
+    assert len(run.executions("Throw")[-1].finish["causes"]) == 2
+    assert len(list(root_causes(run))) == 20

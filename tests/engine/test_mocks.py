@@ -118,3 +118,11 @@ def test_a_mistake_in_the_configuration_is_located(make, mistake, line, cause):
     factory = make(pipeline("P"), config=f'[[mock]]\noutput = 1\n[[mock]]\nactivity = "A"\n{mistake}\n')
     with pytest.raises(DefinitionError, match=f"rerail.toml:{line}: .*{cause}"):
         factory.run("P")
+
+
+def test_a_condition_that_cannot_be_evaluated_is_pointed_out(make):
+    run = make(
+        pipeline("P", outside("A")),
+        config='[[mock]]\nactivity = "A"\nwhen = "@equals(item(), 1)"\nerror = {}',
+    ).run("P")
+    assert (run.status, [notice.code for notice in run.notices]) == ("Succeeded", ["mock-condition"])

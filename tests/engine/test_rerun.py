@@ -318,3 +318,78 @@ def test_a_plan_says_what_the_rerun_then_does_and_stores_nothing(make):
         == executed(factory.rerun())
         == ["Out", "Z"]
     )
+
+
+def test_a_reader_runs_again_when_what_it_read_has_become_inactive(make):
+    def definition(state):
+        reader = set_variable("Read", "v", "@activity('A').status")
+        return pipeline(
+            "P",
+            outside("A", extra={"state": state}),
+            if_true("If", "@true", reader, after="A"),
+            outside("Next", after="A"),
+            variables={"v": ""},
+        )
+
+    make(definition("Active")).run("P")
+    again = make(definition("Inactive")).rerun()
+    assert (executed(again), again.variables) == (["Read"], {"v": "Inactive"})
+
+
+def test_a_cancel_between_retries_does_not_settle_the_failure(make):
+    steps = outside("A", policy={"retry": 1}), outside("Handler", after={"A": "Failed"})
+    factory = make(pipeline("P", *steps), config='[[mock]]\nactivity = "A"\nfail_first = 1')
+    runner = factory.start(RunRequest(pipeline="P"))
+    eventually(lambda: statuses(factory.get(), "A") == ["Failed"])
+    factory.cancel_going()
+    runner.wait()
+    assert executed(factory.rerun(fast=True)) == ["A", "A"]
+
+
+@pytest.mark.parametrize("mistaken", ["path", "items", "argument"])
+def test_a_typing_mistake_that_is_undone_costs_no_finished_work(make, mistaken):
+    def definition(**mistakes):
+        values = {"path": "a", "items": [1, 2], "argument": "a"} | mistakes
+        loop = for_each(
+            "Each",
+            values["items"],
+            call("Call", "Child", parameters={"p": values["argument"]}),
+            after="First",
+        )
+        return pipeline(
+            "P",
+            outside("First", notebookPath=values["path"]),
+            loop,
+            outside("Next", after="Each"),
+            outside("Last", after="Next"),
+        )
+
+    child = pipeline("Child", outside("Load"), parameters={"p": ""})
+    make(definition(), child, config=failing("Last")).run("P")
+    assert make(definition(**{mistaken: "@div(1, 0)"})).rerun().status == "Failed"
+    assert executed(make(definition(), config="").rerun()) == ["Last"]
+
+
+def test_a_childs_step_is_reused_when_its_own_argument_is_the_same(make):
+    parent = pipeline(
+        "P",
+        call("Call", "Child", parameters={"table": "@pipeline().parameters.all.table"}),
+        parameters={"all": {}},
+    )
+    factory = make(
+        parent,
+        pipeline(
+            "Child", outside("Load", notebookPath="@pipeline().parameters.table"), parameters={"table": ""}
+        ),
+    )
+    factory.run("P", {"all": {"table": "a", "n": 1}})
+    assert executed(factory.rerun("last", {"all": {"table": "a", "n": 2}})) == []
+
+
+def test_a_dry_rerun_in_between_is_passed_over_and_an_older_run_is_pointed_out(make):
+    factory = make(pipeline("P", *chain("A", "B")), config=failing("B"))
+    first = factory.run("P")
+    factory.execute(RunRequest(rerun_of="last", dry_run=True))
+    again = make(config="").rerun()
+    assert (executed(again), again.notices) == (["B"], [])
+    assert [notice.code for notice in factory.rerun(first.run_id).notices] == ["not-the-latest"]

@@ -11,6 +11,7 @@ from support import (
     executed,
     fail,
     for_each,
+    if_true,
     outside,
     pipeline,
     rerail,
@@ -121,6 +122,8 @@ CREDENTIALS = [
     {"url": f"https://user:{SECRET}@a.example.com/"},
     {"url": f"https://a.example.com/api/f?code={SECRET}"},
     {"headers": {"Authorization": f"Bearer {SECRET}"}},
+    {"url": f"https://a.example.com/api/f?x=1&code={SECRET}"},
+    {"script": f"CREATE USER u WITH PASSWORD = '{SECRET}'"},
     {"headers": {"x-api-key": SECRET}},
     {"body": f"grant_type=client_credentials&client_secret={SECRET}"},
     {"body": json.dumps({"password": SECRET})},
@@ -216,3 +219,62 @@ def test_no_command_prints_a_secret(make):
     )
     assert "secrets are not stored" in printed
     assert [text for text in DISGUISES if text in printed] == []
+
+
+def test_secret_items_that_are_fetched_again_are_matched_by_value(make):
+    loop = for_each("Each", "@activity('Vault').output", outside("Load", a="@item()"), after="Vault")
+    config = '[[mock]]\nactivity = "Vault"\noutputs = [["a", "b", "c"], ["b"]]\n'
+    b_fails = "[[mock]]\nwhen = \"@equals(item(), 'b')\"\nerror = {}"
+    make(pipeline("P", vault(), loop), config=config + b_fails).run("P")
+    assert executed(make(config=config).rerun()) == ["Load", "Vault"]
+
+
+def test_expressions_read_the_real_message_through_containers_and_calls(make):
+    child = pipeline(
+        "Child",
+        for_each("Each", [1], fail("Throw", f"@concat('quota ', {TOKEN})")),
+        parameters={"token": SECURE},
+    )
+    steps = (
+        call("Call", "Child", parameters={"token": f"@{TOKEN}"}),
+        if_true(
+            "If",
+            "@contains(activity('Call').error.message, 'quota')",
+            outside("Seen"),
+            after={"Call": "Failed"},
+        ),
+    )
+    factory = make(pipeline("P", *steps, parameters={"token": SECURE}), child)
+    run = factory.run("P", {"token": SECRET})
+    assert "Seen" in executed(run)
+    assert "Inner activity name: Throw" in run.executions("Call")[0].error["message"]
+    assert b"quota hunter" not in (factory.state / "runs.db-wal").read_bytes()
+    assert_no_leak(factory)
+
+
+def test_a_secret_made_with_the_clock_and_chance_is_the_same_in_a_rerun(make):
+    draw = set_variable("Draw", "v", f"@concat({TOKEN}, guid(), utcNow())")
+    items = "@createArray(variables('v'))"
+    steps = draw, for_each("Each", items, outside("Load"), after="Draw"), outside("Other")
+    factory = make(pipeline("P", *steps, parameters={"token": SECURE}, variables={"v": ""}))
+    runs = factory.run("P", {"token": SECRET}), factory.rerun("last", {"token": SECRET}, start_at="Load")
+    first, second = (run.executions("Load")[0].parent.start["identity"] for run in runs)
+    assert first == second
+
+
+def test_a_secret_in_a_setting_that_is_refused_is_not_quoted(make):
+    factory = make(
+        pipeline("P", outside("A", policy={"retry": f"@toUpper({TOKEN})"}), parameters={"token": SECURE})
+    )
+    assert factory.run("P", {"token": SECRET}).status == "Failed"
+    assert_no_leak(factory)
+
+
+def test_ordinary_words_are_not_taken_for_secrets(make):
+    query = "SELECT 1 FROM Customers WHERE secret = 0 AND password = @given AND flag = 'true'"
+    factory = make(
+        pipeline("P", vault(), outside("A", query=query, after="Vault"), parameters={"usePassword": ""}),
+        config='[[mock]]\nactivity = "Vault"\noutput.table = "Customers"',
+    )
+    run = factory.run("P", {"usePassword": "true"})
+    assert (run.executions("A")[0].input["query"], run.parameters) == (query, {"usePassword": "true"})

@@ -229,7 +229,7 @@ def _cancel_on_interrupt(factory: Factory) -> Iterator[Event]:
 def _print_plan(plan: RunTree, *, as_json: bool) -> None:
     if as_json:
         return printing.print_json(plan_json(plan))
-    steps = Counter((step.run.pipeline, step.node.name, step.reason) for step in planned(plan))
+    steps = Counter((step.run.pipeline, step.label, step.reason) for step in planned(plan))
     rows = (
         ("run" if reason else "reuse", words.one_line(pipeline), words.one_line(name), f"{times:,}", reason)
         for (pipeline, name, reason), times in steps.items()
