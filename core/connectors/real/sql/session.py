@@ -107,7 +107,7 @@ class RealSession:
             self._require_writing()
         if not self._rewrites:
             return self._server.run(sql, parameters, result, max_rows)
-        from rerail.core.connectors.real.rewriting.batch import Batch
+        from rerail.core.connectors.real.sql.rewriting.batch import Batch
 
         return Batch(self._server, self._catalog, result, max_rows).run(sql, parameters)
 

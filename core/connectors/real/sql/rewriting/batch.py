@@ -11,10 +11,10 @@ from sqlglot.parsers.tsql import TSQLParser
 
 from rerail.core.connectors.database import Parameter, Result, Table, UnsupportedSqlError
 from rerail.core.connectors.errors import DataError
-from rerail.core.connectors.real.rewriting import changes
-from rerail.core.connectors.real.rewriting.queries import Scope
-from rerail.core.connectors.real.rewriting.values import Target, Value, refused
 from rerail.core.connectors.real.sql.catalog import Catalog
+from rerail.core.connectors.real.sql.rewriting import changes
+from rerail.core.connectors.real.sql.rewriting.queries import Scope
+from rerail.core.connectors.real.sql.rewriting.values import Target, Value, refused
 from rerail.core.connectors.real.sql.server import Results, Server, by_name
 from rerail.core.connectors.tsql.syntax.tokens import Reader, Token, spelled
 

@@ -3,8 +3,8 @@
 from sqlglot import exp
 
 from rerail.core.connectors.errors import DataError
-from rerail.core.connectors.real.rewriting.queries import Columns, Relation, Scope
-from rerail.core.connectors.real.rewriting.values import Kind, only, refused
+from rerail.core.connectors.real.sql.rewriting.queries import Columns, Relation, Scope
+from rerail.core.connectors.real.sql.rewriting.values import Kind, only, refused
 
 
 def statement(scope: Scope, node: exp.Expr) -> str:

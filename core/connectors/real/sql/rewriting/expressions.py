@@ -6,8 +6,8 @@ from decimal import Decimal
 from sqlglot import exp
 
 from rerail.core.connectors.errors import DataError
-from rerail.core.connectors.real.rewriting import functions
-from rerail.core.connectors.real.rewriting.values import NUMBERS, Kind, Target, Value, only, refused
+from rerail.core.connectors.real.sql.rewriting import functions
+from rerail.core.connectors.real.sql.rewriting.values import NUMBERS, Kind, Target, Value, only, refused
 
 _COMPARISONS: dict[type, str] = {
     exp.EQ: "=",

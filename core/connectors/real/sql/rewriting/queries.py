@@ -7,9 +7,17 @@ from sqlglot import exp
 
 from rerail.core.connectors.database import Table
 from rerail.core.connectors.errors import DataError
-from rerail.core.connectors.real.rewriting.expressions import Expressions
-from rerail.core.connectors.real.rewriting.values import NUMBERS, Kind, Target, Value, kind_of, only, refused
 from rerail.core.connectors.real.sql.catalog import Catalog
+from rerail.core.connectors.real.sql.rewriting.expressions import Expressions
+from rerail.core.connectors.real.sql.rewriting.values import (
+    NUMBERS,
+    Kind,
+    Target,
+    Value,
+    kind_of,
+    only,
+    refused,
+)
 from rerail.core.errors import did_you_mean
 
 Columns = list[tuple[str, Kind]]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from rerail.core.connectors.real.rewriting.values import MOMENTS, NUMBERS, Kind, Target, Value, refused
+from rerail.core.connectors.real.sql.rewriting.values import MOMENTS, NUMBERS, Kind, Target, Value, refused
 
 _NOW = ("(clock_timestamp() AT TIME ZONE 'UTC')", "UTC_TIMESTAMP(6)")
 _SIMPLE: dict[str, tuple[tuple[Kind, ...], Kind, tuple[str, str] | None]] = {
