@@ -65,6 +65,8 @@ class RunApi(Protocol):
     def answer(self, method: str, url: str, body: Any, caller: tuple[str, int]) -> tuple[int, Any]:
         """The HTTP status and JSON body. `caller` is the run id and node of the activity that asks."""
 
+    def starts_a_run(self, method: str, url: str) -> bool: ...
+
     def is_busy(self) -> bool:
         """Whether a run that these routes started is still going."""
 

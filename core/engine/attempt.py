@@ -257,6 +257,9 @@ class Attempt:
         self.session.writer.commit()
 
     def call_run_api(self, method: str, url: str, body: Any) -> tuple[int, Any]:
+        if self.session.profile and self.unreal and self.run_api.starts_a_run(method, url):
+            # The new run would not know what it is downstream of, and may write to any of them.
+            raise provenance.refusal("start a run that may write to real services", self.unreal)
         self.session.writer.commit()
         self.run.callers[self.node] = self._cancellation
         try:

@@ -218,7 +218,7 @@ class Execution(Attempt):
             self.unreal = provenance.describe(self.name, is_mocked=has_mocked_rows)
         if effect.writes_to and self.unreal:
             self.retries = 0
-            raise provenance.refusal(effect.writes_to, self.unreal)
+            raise provenance.refusal(f"write to the real service '{effect.writes_to}'", self.unreal)
 
     def _read_policy(self) -> float:
         timeout, retries, pause = self.step.policy.evaluate(self.frame)

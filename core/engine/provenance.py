@@ -23,9 +23,8 @@ def describe(name: str, *, is_mocked: bool) -> str:
     return f"'{name}', which is {'mocked' if is_mocked else 'sandboxed'}"
 
 
-def refusal(service: str, unreal: str) -> ActivityError:
+def refusal(act: str, unreal: str) -> ActivityError:
     return ActivityError(
         "UnsafeWrite",
-        f"Refused to write to the real service '{service}' downstream of {unreal}. "
-        "Bind that step's services in the profile, or mock this step too.",
+        f"Refused to {act} downstream of {unreal}. Bind that step's services in the profile, or mock this step too.",
     )

@@ -43,6 +43,10 @@ class Routes:
         origin = "/".join(url.strip().split("/")[:3])
         return self._api.answer(in_azure(method, url), body, origin=origin, caller=caller)
 
+    def starts_a_run(self, method: str, url: str) -> bool:
+        address = in_azure(method, url)
+        return address is not None and address.operation in {"create_run", "rerun_trigger_run"}
+
     def is_busy(self) -> bool:
         """Whether a run that these routes started is still going."""
         return "_api" in vars(self) and self._api.is_busy()
