@@ -98,6 +98,9 @@ class LogFollower:
         if desk.runs == before:
             return
         self._is_stale = True
+        if desk.view and not desk.factory.log.history.select("key = ?", (desk.view.tree.summary.key,)):
+            desk.close_run()
+            news = ["The run that was on view has been pruned."]
         if desk.view is None and desk.pipeline and not self._screen.tree_view.has_focus:
             desk.open_pipeline(desk.pipeline)
         if news and not self._screen.is_busy:

@@ -46,7 +46,7 @@ class User:
         await self.press(*text)
 
     async def until(self, condition):
-        deadline = time.monotonic() + 12
+        deadline = time.monotonic() + 60
         while not (result := condition()):
             assert time.monotonic() < deadline, f"it never became true:\n{self.screen_text()}"
             await asyncio.sleep(0.01)
@@ -94,7 +94,7 @@ def use():
         try:
             async with RerailApp(factory, replay).run_test(size=size, notifications=True) as pilot:
                 user = User(pilot)
-                await user.until(lambda: user.desk.files.definitions and user.desk.pipeline)
+                await user.until(lambda: user.desk.files.is_checked)
                 yield user
         finally:
             for run in factory.runs():

@@ -1,4 +1,4 @@
-from support import executed, outside, pipeline, set_variable, wait
+from support import call, executed, outside, pipeline, set_variable, wait
 
 
 def main(value):
@@ -39,6 +39,13 @@ async def test_problems_show_as_the_user_edits(make, use):
         await user.sees("1 error", "#badges")
         await user.press("!")
         await user.sees("Did you mean 'text'?")
+
+
+async def test_a_pipeline_whose_child_is_broken_says_so_before_it_is_run(make, use):
+    factory = make(pipeline("Caller", call("Call", "Main")), main("@concat("))
+    async with use(factory) as user:
+        assert user.desk.pipeline == "Caller"
+        await user.sees("pipeline/Main.json", "#banner")
 
 
 async def test_many_files_at_once_are_all_listed(make, use):

@@ -87,6 +87,8 @@ async def problems(screen: "MainScreen") -> None:
 
     desk = screen.desk
     if not desk.files.problems:
-        screen.tell(desk.files.fault or "No problems have been found.")
+        screen.tell(
+            desk.files.fault or ("There are no problems." if desk.files.is_checked else "Still checking.")
+        )
     elif problem := await screen.ask(Problems(desk.files.problems, desk.pipeline)):
         open_in_editor(screen.app, desk.factory.root / problem.file, problem.line)

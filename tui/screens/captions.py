@@ -30,7 +30,7 @@ def tree_title(desk: Desk) -> Line:
     if not (view := desk.shown):
         is_stale = desk.files.definitions and desk.pipeline in desk.files.definitions.last_good
         return joined([("Structure", "strong"), ("last good version", "warn") if is_stale else None])
-    summary = view.tree.summary
+    summary = view.tree.summary._replace(mocked=0) if view.replay else view.tree.summary
     mode: Span = ("REPLAY", "warn") if view.replay else ("Run", "strong")
     if view.is_going and not view.replay:
         mode = ("PAUSED", "held") if view.is_paused else ("LIVE", "busy")

@@ -146,8 +146,7 @@ class Desk:
     def draw_up_tree(self, width: int) -> None:
         definitions = self.files.definitions
         if view := self.shown:
-            bar_width = max(width // 3, 12) if self.preferences.shows_timeline else 0
-            scene = Scene(view, self.preferences, bar_width)
+            scene = Scene(view, self.preferences, width)
             self._attend_to(view)
             self.run_tree.show(RunRow(scene, Step(view.tree, view.tree.root)))
         elif definitions and (pipeline := self.files.viewable(self.pipeline or "")):

@@ -10,7 +10,7 @@ from rerail.core.errors import RerailError
 from rerail.core.inspection import Evaluated, RecordedScope, expressions_of, shown_activity, shown_default
 from rerail.core.stand_ins.targets import targets_of
 from rerail.store.changes import path_text
-from rerail.store.events import Error
+from rerail.store.events import FAILURES, Error
 from rerail.store.failures import Step
 from rerail.store.log import NAME
 from rerail.store.node import Node
@@ -87,6 +87,10 @@ def _summary(view: RunView, step: Step, sheet: Sheet) -> Iterator[Row]:
     if node.kind == "run":
         yield from _run_summary(view, sheet)
     elif node.kind == "iteration":
+        for inner in (each for each in node.children if each.status in FAILURES):
+            yield from sheet.paragraph(
+                f"failure {inner.id}", f"{inner.name}: {_message(inner.error or {})}", "bad"
+            )
         if "item" in node.start:
             yield ValueRow(sheet, "item", "item()", node.start["item"], ())
     else:
@@ -139,9 +143,9 @@ def _activity_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
     tables = list(_tables(node, sheet))
     yield from tables
     evaluated = expressions_of(run, node)
-    said = [each.value for each in evaluated]
+    values = [each.value for each in evaluated]
     for number, (label, text) in enumerate(targets_of(node.type, node.input) if node.input else ()):
-        if label not in _PLAINLY_SAID and text not in said:
+        if label not in _PLAINLY_SAID and text not in values:
             yield ValueRow(sheet, ("target", number), label, text, ())
     yield from (_expression(each, step, sheet) for each in evaluated)
     if node.output and not tables and node.type not in {"SetVariable", "AppendVariable"}:

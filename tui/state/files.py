@@ -1,9 +1,10 @@
 """The factory's files as they were last read, and what is wrong with them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.checks import blockers
 from rerail.core.definitions.loading import load
 from rerail.core.definitions.models import Pipeline
 from rerail.core.definitions.problems import DefinitionError, Problem
@@ -19,6 +20,9 @@ class Files:
     fault: str = ""
     """Why nothing can run, such as a broken rerail.toml."""
     problems: tuple[Problem, ...] = ()
+    is_checked: bool = False
+    """False until the first check has ended."""
+    _obstacles: dict[str, str] = field(default_factory=dict, init=False)
 
     def reloaded(self, factory: Factory) -> Self:
         try:
@@ -33,7 +37,7 @@ class Files:
     def checked(self, factory: Factory) -> Self:
         """Checking reads the files again, so the definitions are taken again too."""
         try:
-            return replace(self.reloaded(factory), problems=tuple(factory.check()))
+            return replace(self.reloaded(factory), problems=tuple(factory.check()), is_checked=True)
         except RerailError as error:
             return replace(self, fault=str(error))
 
@@ -47,6 +51,12 @@ class Files:
         return (known.pipelines.get(name) or known.last_good.get(name)) if known else None
 
     def obstacle(self, name: str | None) -> str:
-        """What is known, without further reading, to keep a pipeline from running."""
-        problem = self.definitions.pipelines.problem(name) if self.definitions and name else None
-        return self.fault or str(problem or "")
+        """What keeps a pipeline from running. Until the files are checked, only its own file is looked at."""
+        if self.fault or not (self.definitions and name and name in self.definitions.pipelines.entries):
+            return self.fault
+        if name not in self._obstacles:
+            problem = self.definitions.pipelines.problem(name)
+            if not problem and any(each.severity == "error" for each in self.problems):
+                problem = next(iter(blockers(self.definitions, name)), None)
+            self._obstacles[name] = str(problem or "")
+        return self._obstacles[name]

@@ -28,7 +28,12 @@ class Scene(NamedTuple):
 
     view: RunView
     preferences: Preferences
-    timeline_width: int
+    width: int
+    """Of the pane. The columns go by this, since a row's own width varies with its depth."""
+
+    @property
+    def timeline_width(self) -> int:
+        return max(self.width // 3, 12) if self.preferences.shows_timeline else 0
 
 
 class RunRow(Row):
@@ -84,8 +89,8 @@ class RunRow(Row):
         elapsed = (node.ended or view.now) - node.started
         is_timed = status not in _NEVER_RAN and status != "Paused" and not node.reused
         right: Line = [(f" {words.duration(elapsed) if is_timed else '':>7}", "dim")]
-        if not bar_width or width - bar_width > 44:
-            right.insert(0, (f" {words.status_word(status):<{11 if width > 70 else 9}}", _word_role(status)))
+        if not bar_width or self._scene.width - bar_width > 50:
+            right.insert(0, (f" {words.status_word(status):<11}", _word_role(status)))
         if bar_width:
             right += [(" ", "plain"), *self._bar(status, bar_width - 1)]
         return spread(self._description(width - length(right)), right, width)

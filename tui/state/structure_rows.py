@@ -152,13 +152,15 @@ def _gravest(dependencies: Sequence[Dependency]) -> _Path | None:
 
 def _chains_together(graph: Graph) -> list[str]:
     """A dependency order in which a short side path, such as a handler, comes right after its cause."""
+
+    def urgency(name: str) -> tuple[bool, bool]:
+        return bool(graph.followers[name]), _gravest(graph.activities[name].depends_on) is _PATHS["Succeeded"]
+
     waiting = {name: len(upstreams) for name, upstreams in graph.upstreams.items()}
     ready, order = [name for name in reversed(graph.activities) if not waiting[name]], []
     while ready:
         order.append(ready.pop())
-        for follower in sorted(graph.followers[order[-1]], key=lambda name: bool(graph.followers[name]))[
-            ::-1
-        ]:
+        for follower in sorted(graph.followers[order[-1]], key=urgency)[::-1]:
             waiting[follower] -= 1
             if not waiting[follower]:
                 ready.append(follower)
