@@ -26,5 +26,6 @@ def describe(name: str, *, is_mocked: bool) -> str:
 def refusal(act: str, unreal: str) -> ActivityError:
     return ActivityError(
         "UnsafeWrite",
-        f"Refused to {act} downstream of {unreal}. Bind that step's services in the profile, or mock this step too.",
+        f"Refused to {act} downstream of {unreal}. "
+        "Bind that step's services in the profile, or mock this step too.",
     )
