@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from rerail.core.errors import RerailError
 from rerail.tui import words
 from rerail.tui.actions.running import rerun_after_save
+from rerail.tui.keyboard import OrderlyApp
 from rerail.tui.patience import breathe, gradually, in_thread
 from rerail.tui.state.files import Files
 from rerail.tui.state.run_view import RunView
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 _ALERT_POLL = 0.015
 _IDLE_POLL = 0.1
 _ALERT_SECONDS = 1.0
-_FRAME = 0.1
+_FRAME = 0.125
+_KEY_SECONDS = 0.035
 _LIST_SECONDS = 0.25
 _ROLL_CALL_SECONDS = 1.0
 _SEARCH_REST = 0.3
@@ -47,6 +49,7 @@ class LogFollower:
 
     async def run(self) -> None:
         while True:
+            await self._give_way_to_keys()
             self._alert.clear()
             is_behind = None
             with self._screen.forgiving():
@@ -60,6 +63,12 @@ class LogFollower:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_ALERT_POLL if is_alert else _IDLE_POLL):
                     await self._alert.wait()
+
+    async def _give_way_to_keys(self) -> None:
+        """A key is painted before more is read. One that is held down only slows the reading."""
+        app = self._screen.app
+        if isinstance(app, OrderlyApp) and (wait := app.typed_at + _KEY_SECONDS - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
 
     def _poll(self, now: float) -> bool:
         view = self._screen.desk.view
@@ -98,7 +107,7 @@ class LogFollower:
         if desk.runs == before:
             return
         self._is_stale = True
-        if desk.view and not desk.factory.log.history.select("key = ?", (desk.view.tree.summary.key,)):
+        if desk.view and desk.view.is_pruned():
             desk.close_run()
             news = ["The run that was on view has been pruned."]
         if desk.view is None and desk.pipeline and not self._screen.tree_view.has_focus:

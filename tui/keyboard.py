@@ -1,6 +1,7 @@
 """Keeps keys in order, however fast they come."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from textual import events
@@ -21,6 +22,8 @@ class OrderlyApp(App[None]):
         super().__init__()
         self._typed: asyncio.Queue[events.Event] = asyncio.Queue()
         self._released: events.Event | None = None
+        self.typed_at = 0.0
+        """When the last key came, on the monotonic clock."""
 
     def on_load(self) -> None:
         self.run_worker(self._release_keys(), group="keyboard")
@@ -28,6 +31,7 @@ class OrderlyApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         if is_typed and event is not self._released:
+            self.typed_at = time.monotonic()
             self._typed.put_nowait(event)
         else:
             await super().on_event(event)

@@ -31,9 +31,10 @@ async def _replay(screen: "MainScreen", *, from_start: bool) -> Replay:
         with screen.busy("Reading the run"):
             await gradually(moments.load())
             await gradually(view.catch_up())
-        view.replay = Replay(moments, 0, moments[0])
-        desk.run_tree.is_following = True
-        view.seek(0 if from_start else len(moments))
+        if view.replay is None:  # A second key may have begun one meanwhile.
+            view.replay = Replay(moments, 0, moments[0])
+            desk.run_tree.is_following = view is desk.view
+            view.seek(0 if from_start else len(moments))
     return view.replay
 
 
@@ -88,6 +89,7 @@ async def step_forward(screen: "MainScreen") -> None:
 @action("Replay", "less_than_sign", "Previous failure", no_run)
 async def previous_failure(screen: "MainScreen") -> None:
     """Back to the failure before this event"""
+    await _replay(screen, from_start=False)
     screen.desk.run_tree.is_following = True
     await _go(screen, Replay.failure_before, from_start=False)
 
@@ -95,6 +97,7 @@ async def previous_failure(screen: "MainScreen") -> None:
 @action("Replay", "greater_than_sign", "Next failure", no_run)
 async def next_failure(screen: "MainScreen") -> None:
     """Forward to the next failure"""
+    await _replay(screen, from_start=True)
     screen.desk.run_tree.is_following = True
     await _go(screen, Replay.failure_after, from_start=True)
 

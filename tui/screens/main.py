@@ -16,7 +16,7 @@ from textual.widgets import Button, Input, Static
 from textual.worker import Worker, get_current_worker
 
 from rerail.core.errors import RerailError
-from rerail.store.errors import StoreError
+from rerail.store.errors import StoreError, UnknownRunError
 from rerail.tui import words
 from rerail.tui.actions import ACTIONS
 from rerail.tui.actions.registry import Handler
@@ -126,7 +126,9 @@ class MainScreen(Screen[None]):
         try:
             yield
         except RerailError as error:
-            if isinstance(error, StoreError):  # The run on view was pruned, or cannot be read.
+            if isinstance(
+                error, StoreError | UnknownRunError
+            ):  # The run on view was pruned, or cannot be read.
                 self.desk.close_run()
             self.tell(str(error), severity="error")
 
@@ -296,7 +298,11 @@ class MainScreen(Screen[None]):
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, OutlineView):
-            self._lists.set_class(event.widget.parent is not self._lists, "-left")
+            has_left = event.widget.parent is not self._lists
+            self._lists.set_class(has_left, "-left")
+            if has_left and self.desk.list_filter:  # It has found what it was for.
+                self.desk.list_filter = ""
+                self.desk.draw_up_lists()
             self.redraw()
 
     def on_descendant_blur(self, event: events.DescendantBlur) -> None:

@@ -18,6 +18,7 @@ from rerail.tui import words
 from rerail.tui.screens.dialogs import Dialog, buttons, note
 from rerail.tui.themes import literal
 
+_OTHER_LINES = 14
 _SWITCHES = {
     "fast": "Virtual clock  [$dim]waits and timeouts take no time",
     "fail_fast": "Fail fast      [$dim]a failed item ends the run",
@@ -110,7 +111,9 @@ class RunForm(Form):
             yield profile_warning(self._profile)
         if declared := self._pipeline.parameters.values():
             fields = (Field(each, given.get(each.name)) for each in declared)
-            yield VerticalScroll(*fields, id="fields", can_focus=False)
+            scroller = VerticalScroll(*fields, id="fields", can_focus=False)
+            scroller.styles.height = min(len(declared), max(self.app.size.height - _OTHER_LINES, 3))
+            yield scroller
         is_dry = bool(last and last.dry_run)
         is_fast = bool(last and last.virtual_clock and not is_dry and not self._profile)
         values = {"fast": is_fast, "fail_fast": bool(last and last.fail_fast), "dry_run": is_dry}

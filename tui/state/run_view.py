@@ -112,6 +112,9 @@ class RunView:
         """When the run began and ended, whatever the cursor."""
         return self.tree.rows[0][AT], max(self.now, self.tree.root.rows[-1][AT])
 
+    def is_pruned(self) -> bool:
+        return not self.tree.log.read(self.tree.summary.key, limit=1)
+
     def inside(self, step: Step) -> Step:
         """The node whose children stand under a row: for a call, that is the child run's root."""
         child = step.run.child(step.node)

@@ -1,6 +1,7 @@
 """Shows an outline: the run tree, the details and every list."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
 from rich.style import Style
@@ -11,7 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from rerail.tui.state.outline import Key, Outline, Placed, indent
+from rerail.tui.state.outline import Key, Outline, indent
 from rerail.tui.state.spans import Line, wrapped
 from rerail.tui.widgets.strips import strip
 
@@ -60,6 +61,7 @@ class OutlineView(ScrollView, can_focus=True):
         self._cursor = 0
         self._known_size = Size(0, 0)
         self._painted: dict[int, tuple[Line, bool]] = {}
+        self._drawn = lru_cache(maxsize=256)(self._draw)
         self._brush = 0, Style(), Style()
         self._selected: tuple[Key, Key] | None = None
 
@@ -72,8 +74,7 @@ class OutlineView(ScrollView, can_focus=True):
         self.outline = outline = self.outline if outline is None else outline
         top, height, cursor = self.scroll_offset.y, self.size.height, outline.cursor
         selected = outline.selected and (outline.wanted, outline.selected.key)
-        # A change of size lays the whole screen out again, so rows that fit do not count.
-        self.virtual_size = Size(0, max(len(outline), height))
+        self._set_length(max(len(outline), height))
         if selected != self._selected:
             top = min(max(top, cursor - height + 1 + (height > 4)), cursor - 1)
         elif outline.is_following and not self.follows_selection:
@@ -85,6 +86,7 @@ class OutlineView(ScrollView, can_focus=True):
         if top != self.scroll_offset.y:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
         width = self.line_width
+        self._drawn.cache_clear()
         changed = (y for y in range(height) if self._painted.get(y) != self._content(y, width))
         if regions := [Region(0, y, width, 1) for y in changed]:
             self.refresh(*regions)
@@ -168,6 +170,14 @@ class OutlineView(ScrollView, can_focus=True):
         elif placed:
             self.post_message(self.Chosen(self))
 
+    def _set_length(self, lines: int) -> None:
+        """Setting the size lays the whole screen out again, which only a change of scroll bar needs."""
+        if min(lines, self.virtual_size.height) > self.size.height > 0:
+            self.set_reactive(OutlineView.virtual_size, Size(0, lines))
+            self.vertical_scrollbar.window_virtual_size = lines
+        else:
+            self.virtual_size = Size(0, lines)
+
     def _move_to(self, line: int) -> None:
         self.outline.is_following, self._selected = False, None
         self.outline.move_to(line)
@@ -182,7 +192,7 @@ class OutlineView(ScrollView, can_focus=True):
             return [(f" {said[y]}", "dim")] if y < len(said) else [], False
         is_selected = line == self._cursor
         edge = "▎" if is_selected and self.has_focus else " "
-        return [(edge, "busy"), *self._draw(self.outline[line], width - 2)], is_selected
+        return [(edge, "busy"), *self._drawn(line, width - 2)], is_selected
 
     def _line_at(self, y: int) -> int:
         line = self.scroll_offset.y + y
@@ -191,7 +201,8 @@ class OutlineView(ScrollView, can_focus=True):
         parent = self.outline.line_of(self.outline[line + 1].key[:-1])
         return line if parent is None else parent
 
-    def _draw(self, placed: Placed, width: int) -> Line:
+    def _draw(self, line: int, width: int) -> Line:
+        placed = self.outline[line]
         row, margin = placed.row, ""
         if placed.key and not self.outline.is_flat:
             marker = "▾ " if placed.is_open else "▸ " if row.can_open else "  "
