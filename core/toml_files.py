@@ -10,9 +10,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, Val
 from pydantic_core import ErrorDetails, to_jsonable_python
 
 from rerail.core.definitions.problems import DefinitionError, Problem
+from rerail.core.definitions.syntax_hints import syntax_hint
 from rerail.core.errors import did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
+
+Location = Sequence[str | int]
+"""The keys and indexes that lead to a value."""
 
 _MOST_BYTES = 16 * 2**20
 
@@ -53,12 +57,11 @@ def read_toml(path: Path, model: type[Model], shown_as: str | None = None) -> Mo
     except RecursionError:
         problems = [problem("The file is nested too deeply.")]
     except tomllib.TOMLDecodeError as error:
-        place = re.search(r"at line (\d+)", str(error))
-        problems = [
-            problem(f"This is not valid TOML: {error}.", int(place[1]) if place else text.count("\n") + 1)
-        ]
+        place = re.search(r"at line (\d+), column (\d+)", str(error))
+        line, column = map(int, place.groups()) if place else (text.count("\n") + 1, 1)
+        problems = [problem(f"This is not valid TOML: {error}.{syntax_hint(text, line, column)}", line)]
     except ValidationError as error:
-        problems = [problem(_explain(each, model), _line_of(each["loc"], text)) for each in error.errors()]
+        problems = [problem(_explain(each, model), line_of(each["loc"], text)) for each in error.errors()]
     raise DefinitionError(problems)
 
 
@@ -67,9 +70,22 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     if error["type"] == "extra_forbidden":
         return f"There is no setting '{keys[-1]}'.{did_you_mean(keys[-1], _all_keys(model) - {keys[-1]})}"
     cause = error["msg"].removeprefix("Value error, ").rstrip(".")
+    given, header = error["input"], ".".join(keys)
     if error["type"] in {"model_type", "dict_type"}:
-        cause = "it must be a table, such as { key = value }"
-    return f"'{'.'.join(keys)}' is wrong: {cause[:1].lower()}{cause[1:]}."
+        is_repeated = isinstance(given, list) and given and isinstance(given[0], dict)
+        cause = (
+            f"write [{header}], with single brackets"
+            if is_repeated
+            else "it must be a table, such as { key = value }"
+        )
+    elif error["type"] in {"tuple_type", "list_type"}:
+        is_table = isinstance(given, dict)
+        cause = (
+            f"write [[{header}]], with double brackets, above each one"
+            if is_table
+            else "it must be a list, in [brackets]"
+        )
+    return f"'{header}' is wrong: {cause[:1].lower()}{cause[1:]}."
 
 
 def _all_keys(annotation: Any) -> set[str]:
@@ -79,7 +95,7 @@ def _all_keys(annotation: Any) -> set[str]:
     return set[str]().union(*map(_all_keys, get_args(annotation)))
 
 
-def _line_of(location: Sequence[str | int], text: str) -> int:
+def line_of(location: Location, text: str) -> int:
     """The best guess that plain text allows, since tomllib keeps no positions."""
     start = 0
     for key in location:

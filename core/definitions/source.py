@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from rerail.core.definitions.problems import DefinitionError, Problem, Severity
+from rerail.core.definitions.syntax_hints import syntax_hint
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_NESTING = 200  # The JSON parser's own limit.
@@ -102,7 +103,8 @@ class Source:
         if "\n<<<<<<< " in f"\n{self.text}":
             return self._error("invalid-json", "The file has an unresolved merge conflict.", int(line))
         cause = cause.replace("EOF", "the file ends")
-        return self._error("invalid-json", f"Not valid JSON: {cause} (column {column}).", int(line))
+        hint = syntax_hint(self.text, int(line), int(column))
+        return self._error("invalid-json", f"Not valid JSON: {cause} (column {column}).{hint}", int(line))
 
     def _error(self, code: str, message: str, line: int) -> DefinitionError:
         problem = Problem(severity="error", code=code, message=message, file=self.file, line=line)

@@ -1,12 +1,14 @@
 """Turns what an attempt raised into Azure's error object."""
 
+from contextlib import suppress
 from typing import Any
 
 from rerail.core.activities.context import TimedOutError
 from rerail.core.activities.mocks import mock_to_add
+from rerail.core.definitions.outputs import DECIDING_SETTINGS, why_absent
 from rerail.core.engine.frame import Frame
 from rerail.core.errors import ActivityError, RerailError
-from rerail.core.expressions import ExpressionError
+from rerail.core.expressions import ExpressionError, compile_template
 from rerail.store.events import Error, Status
 
 
@@ -26,7 +28,7 @@ def error_of(failure: BaseException, activity: str, frame: Frame) -> Error:
     if isinstance(failure, ExpressionError):
         return error | {
             "errorCode": "InvalidTemplate",
-            "details": failure.explain(),
+            "details": failure.locate(),
             **_advice(failure, frame),
         }
     if isinstance(failure, RerailError):
@@ -36,13 +38,31 @@ def error_of(failure: BaseException, activity: str, frame: Frame) -> Error:
 
 
 def _advice(error: ExpressionError, frame: Frame) -> dict[str, Any]:
-    """If what is missing should have come from a made-up output, the mock that would supply it."""
+    """Why an activity's result lacks what was read. A mock is offered only where Azure could give it."""
     read = error.missing
-    if not (read and read.kind == "activity" and read.name and read.path):
+    source = frame.result(read.name) if read and read.kind == "activity" and read.name else None
+    if not (read and read.path and source):
         return {}
-    source = frame.result(read.name)
-    if not (source and source.mocked and str(read.path[0]).lower() == "output"):
+    name, field, path = source.step.name, str(read.path[0]).lower(), read.path[1:]
+    if source.is_inactive:
+        return {"message": f"{error} '{name}' is inactive."}
+    if field == "error" and source.status == "Succeeded":
+        return {"message": f"{error} '{name}' succeeded, so it has no error."}
+    if field != "output" or not path:
         return {}
-    name, path = source.step.name, read.path[1:]
+    if cause := why_absent(source.step.type, _deciding_settings(source.step.settings, frame), str(path[0])):
+        return {"message": f"{error} '{name}' {cause}"}
+    if not source.mocked or source.status != "Succeeded":
+        return {}
     advice = f"'{name}' is mocked. Give it that output in rerail.toml:\n{mock_to_add(name, path)}"
     return {"message": f"{error} {advice}", "mock": {"activity": name, "path": path}}
+
+
+def _deciding_settings(settings: dict[str, Any], frame: Frame) -> dict[str, Any]:
+    """With their values where parameters alone decide those, since nothing else is sure to be unchanged."""
+    deciding = {key: settings.get(key) for key in DECIDING_SETTINGS}
+    template = compile_template(deciding)
+    if not template.volatile and all(read.kind in ("parameter", "global") for read in template.reads):
+        with suppress(ExpressionError):
+            deciding = template.evaluate(frame)
+    return deciding

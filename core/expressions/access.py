@@ -38,6 +38,8 @@ def _property(value: dict[str, Any], name: Any, null_safe: bool) -> Any:
         return value[key]
     if null_safe:
         return None
+    if not value:
+        raise AbsentError(f"{_wanted(name)} doesn't exist: the object is empty.")
     names = [shorten(key, _LONGEST_NAME) for key in islice(value, _MOST_NAMES_LISTED)]
     available = ", ".join(names) + (", …" if len(value) > len(names) else "")
     hint = "" if isinstance(name, SecureText) else did_you_mean(name[:_LONGEST_NAME], names)

@@ -130,7 +130,7 @@ class _Compiler:
 
     def blame_step(self, error: ExpressionError, node: Access, step: Step, value: Any, key: Any) -> Exception:
         if isinstance(error, AbsentError) and len(reads := reads_of(node)) == 1:
-            error.missing = reads[0]
+            error.missing = _missing(reads[0], node, step, key)
         container = (self.source((node.span[0], step.span[0])), preview(value))
         return error.at(self.text, step.span, (container, *self.show([step.key], [key])))
 
@@ -153,6 +153,15 @@ class _Compiler:
 
     def source(self, span: Span) -> str:
         return shorten(" ".join(self.text[span[0] : span[1]].split()), 80)
+
+
+def _missing(read: Read, node: Access, failing: Step, key: Any) -> Read | None:
+    """A read's path ends at its first computed key. If that is the absent one, its value is known now."""
+    computed = [step for step in node.steps if not isinstance(step.key, Literal)]
+    if not computed or failing.span < computed[0].span:
+        return read
+    is_last = failing is computed[0] is node.steps[-1] and type(key) in (str, int)
+    return read._replace(path=(*read.path, key)) if is_last else None
 
 
 def _apply(run: Callable[..., Any], arguments: Sequence[Evaluator], blame: _Blame) -> Evaluator:

@@ -40,10 +40,14 @@ class ExpressionError(RerailError):
 
     def explain(self) -> str:
         """The failing line with carets under the failing part, then the reason and the values involved."""
-        if not self.text:
-            return self.reason
-        values = (f"  {source} = {value}" for source, value in self.values)
-        return "\n".join([*self._pointer(), self.reason, *values])
+        return "\n".join([*self._pointer(), self.reason, *self._values()]) if self.text else self.reason
+
+    def locate(self) -> str:
+        """The same without the reason, to follow a message that has given it."""
+        return "\n".join([*self._pointer(), *self._values()]) if self.text else ""
+
+    def _values(self) -> list[str]:
+        return [f"  {source} = {value}" for source, value in self.values]
 
     def _pointer(self) -> tuple[str, str]:
         start, end = self.span

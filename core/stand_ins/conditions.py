@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from rerail.core.stand_ins.quantities import order
 from rerail.core.stand_ins.shapes import KINDS, LENGTH, SHOWS_WORK, UNKNOWN, Demand, Gains, Shape, Wish
 
 _ROUNDS = 5
@@ -20,6 +21,9 @@ class Conditions:
         for _ in range(_ROUNDS):
             for rule in reversed(self._rules):  # What reads a result mostly comes after what makes it.
                 rule()
+
+    def later(self, rule: Callable[[], None]) -> None:
+        self._rules.append(rule)
 
     def prefer(self, shape: Shape, value: object, gains: Callable[[], Gains]) -> None:
         origin = object()
@@ -81,6 +85,8 @@ def _lean(result: Shape) -> Gains:
 
 def _compare(result: Shape, function: str, left: Shape, right: Shape) -> None:
     gains = _lean(result)
+    if function in _ORDERINGS and (left.moment or right.moment):
+        order(result, *((left, right) if function.startswith("greater") else (right, left)), gains)
     for shape, other in (left, right), (right, left):
         if other.known is not UNKNOWN:
             shape.wishes[result] = Wish(function, other.known, gains, is_reversed=shape is right)

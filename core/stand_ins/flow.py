@@ -24,7 +24,6 @@ from rerail.core.stand_ins.shapes import (
     UNKNOWN,
     Gains,
     Shape,
-    connect,
 )
 from rerail.core.stand_ins.uses import Sources, Uses
 
@@ -59,8 +58,7 @@ class Flow:
         if self._pending:
             while self._pending:
                 self._pending.pop(0).follow()
-            connect(self.uses.nestings)
-            self.uses.conditions.settle()
+            self.uses.complete()
         return flow
 
     def declare(self, pipeline: Pipeline, given: Mapping[str, Any]) -> "PipelineFlow":
@@ -84,10 +82,12 @@ class PipelineFlow:
         self._variables = Shape()
         self._assigned: dict[Activity, Shape] = {}
         for name, declared in pipeline.parameters.items():
-            _declare(self.parameters.field(name), declared, given.get(name, declared.initial))
+            _declare(shape := self.parameters.field(name), declared, given.get(name, declared.initial))
+            self._uses.keys.constants.append((shape.known, shape))
         for name, variable in pipeline.variables.items():
             self._variables.field(name).kind = kind = _TYPES[variable.type.lower()]
             self._variables.field(name).needs.append(kind)
+            self._uses.keys.constants.append((variable.initial, self._variables.field(name)))
 
     def output(self, activity: str) -> Shape:
         return self._results.field(activity).field("output")

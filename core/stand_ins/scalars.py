@@ -1,11 +1,12 @@
 """Chooses text, a number or a boolean: the plainest one, unless another gains more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from rerail.core.expressions import ExpressionError, to_text
-from rerail.core.stand_ins.shapes import UNKNOWN, Demand, function_named
+from rerail.core.stand_ins.shapes import AVOIDS_FAILURE, UNKNOWN, Demand, Shape, Wish, function_named
 
 # Text of each form, with `#` for the row's last digit, and a function that takes only text of that form.
 FORMS: dict[str, tuple[str, str | None]] = {
@@ -26,6 +27,8 @@ FORMS: dict[str, tuple[str, str | None]] = {
 PLAIN_KINDS = {"numeral": "integer", "truth": "boolean"}
 """The forms that need not be text."""
 _CONVERTERS = {"text": "string", "integer": "int", "float": "float", "boolean": "bool"}
+_DATE_PARTS = ("2024-01-01", "2024", "01", "00:00:00", "2024-01", "2024-01-01T00:00:00")
+_MOST_DATE_PARTS = 6
 _LONGEST = 10_000
 _BAD_NEWS = ("fail", "error", "cancel", "abort", "timeout", "timedout")
 
@@ -39,6 +42,32 @@ def plain_text(demand: Demand, name: str, row: int) -> str:
     form = form_of(demand)
     text = FORMS[form][0].replace("#", str((row - 1) % 9 + 1)) if form else f"{name}_{row}"
     return text.ljust(min(demand.least_length, _LONGEST), {None: "x", "numeral": "0"}.get(form, " "))
+
+
+def fit_to_form(parts: Sequence[Shape], result: Shape) -> None:
+    """Where joined text must be a number or a date, asks each of its unknown parts to play its role."""
+    holes = [part for part in parts if part.known is UNKNOWN]
+    needs = Demand(result).needs
+    if any(result in hole.wishes for hole in holes):
+        return
+    if "date" in needs or "localDate" in needs:
+        for hole, text in zip(holes, _date_parts(parts, len(holes)), strict=False):
+            hole.wishes[result] = Wish("equals", text, (AVOIDS_FAILURE, AVOIDS_FAILURE))
+    elif "numeral" in needs:
+        for hole in holes:
+            hole.needs += ["numeral"] * ("numeral" not in hole.needs)
+
+
+def _date_parts(parts: Sequence[Shape], count: int) -> Sequence[str]:
+    """Up to three parts may be anything. Any further ones are hours, minutes and seconds."""
+    choices = [_DATE_PARTS if number < 3 else ("01",) for number in range(count)]
+    for texts in product(*choices) if count <= _MOST_DATE_PARTS else ():
+        filling = iter(texts)
+        text = "".join(next(filling) if part.known is UNKNOWN else to_text(part.known) for part in parts)
+        with suppress(ExpressionError):
+            function_named("ticks")(text)
+            return texts
+    return ()
 
 
 def best(demand: Demand, kind: str, plain: Any, row: int, cost_of_nothing: float) -> Any:
@@ -66,7 +95,7 @@ def _suggestions(demand: Demand, plain: Any) -> Iterator[Any]:
         if isinstance(operand, bool):
             yield from (operand, not operand)
         elif isinstance(operand, int | float):
-            yield from (operand, operand + 1, operand - 1)
+            yield from (operand, operand + 1, operand - 1, int(operand), int(operand) + 1)
         elif isinstance(operand, list | dict):
             yield from (each for each in list(operand)[:20] if wish.is_reversed and each is not None)
         elif isinstance(operand, str) and wish.function != "equals" and not wish.is_reversed:

@@ -12,9 +12,11 @@ from rerail.core.expressions.functions.conversion import to_bool, to_float
 UNKNOWN: Any = object()
 
 Key = tuple[str, str | int]
-"""A way into a value: a `field` by name, an `index`, the `pieces` between a separator, or one of these."""
+"""A way into a value: a `field` by name, an `index`, the `pieces` between a separator, a `slice` of
+text as `start:length`, what an `xpath` finds, or one of these."""
 ELEMENT: Key = ("element", "")
 PARSED: Key = ("parsed", "")
+DECODED: Key = ("decoded", "")
 LENGTH: Key = ("length", "")
 
 KINDS = {dict: "object", list: "list", str: "text", bool: "boolean", int: "integer", float: "float"}
@@ -78,6 +80,9 @@ class Shape:
         """Whether an expression allows for that."""
         self.is_optional = False
         """Whether it is read with `?`."""
+        self.moment: Shape | None = None
+        """The date that this is computed from, if it is later when that is."""
+        self.is_clock = False
         self.wishes: dict[object, Wish] = {}
         self.cases: list[str] = []
         self.flows: list[Shape] = []

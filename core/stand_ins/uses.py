@@ -1,81 +1,40 @@
-"""What each function of the expression language asks of its arguments."""
+"""What expressions ask of the values that they read."""
 
 import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from rerail.core.expressions import ExpressionError, compile_expression, expression_text, to_text, walk
 from rerail.core.expressions.functions import Function, find_function
 from rerail.core.expressions.tree import Access, Call, Literal, Node
 from rerail.core.stand_ins.conditions import Conditions
+from rerail.core.stand_ins.documents import read_as_json
+from rerail.core.stand_ins.keys import Application, ComputedKeys
+from rerail.core.stand_ins.quantities import ARITHMETIC, share
+from rerail.core.stand_ins.scalars import fit_to_form
 from rerail.core.stand_ins.shapes import (
+    AVOIDS_FAILURE,
+    DECODED,
     ELEMENT,
     LENGTH,
     PARSED,
     SHOWS_WORK,
     UNKNOWN,
+    Demand,
     Key,
     Nesting,
     Shape,
     Wish,
+    connect,
 )
+from rerail.core.stand_ins.signatures import CLOCKS, KEEP_THE_ORDER_OF_DATES, SIGNATURES, TESTS
 
 Sources = Callable[[str, str], Shape]
 """Gives what a function such as `variables` reads, by the function's name and its argument."""
 
-# The functions, what their arguments must be (`-` is anything), and the kind of their result.
-_TABLE = """
-    addDays addHours addMinutes addSeconds           | date integer format       | text
-    addToTime subtractFromTime                       | date integer unit format  | text
-    getFutureTime getPastTime                        | integer unit format       | text
-    convertFromUtc                                   | date zone format          | text
-    convertToUtc                                     | localDate zone format     | text
-    convertTimeZone                                  | localDate zone zone format | text
-    formatDateTime startOfDay startOfHour startOfMonth | date format locale      | text
-    utcNow                                           | format                    | text
-    dayOfMonth dayOfWeek dayOfYear ticks             | date                      | integer
-    add sub mul div mod rand                         | integer integer           | integer
-    range                                            | integer integer           | list
-    int                                              | numeral                   | integer
-    float                                            | numeral                   | float
-    bool                                             | truth                     | boolean
-    and or not                                       | boolean boolean           | boolean
-    if                                               | boolean                   | -
-    startsWith endsWith                              | text text                 | boolean
-    equals greater greaterOrEquals less lessOrEquals contains empty | -          | boolean
-    indexOf lastIndexOf                              | text text                 | integer
-    length min max                                   | -                         | integer
-    substring                                        | text integer integer      | text
-    replace toLower toUpper trim                     | text text text            | text
-    base64 uriComponent encodeUriComponent decodeUriComponent uriComponentToString dataUri | text | text
-    base64ToString decodeBase64                      | base64                    | text
-    base64ToBinary                                   | base64                    | -
-    concat string guid                               | -                         | text
-    split                                            | text text                 | list
-    join                                             | list text                 | text
-    array createArray                                | -                         | list
-    take skip                                        | - integer                 | -
-    json                                             | text                      | -
-    xml                                              | xml                       | -
-    xpath                                            | - xpath                   | -
-"""
-_SIGNATURES = {
-    name: (needs.split(), None if kind.strip() == "-" else kind.strip())
-    for names, needs, kind in (line.split("|") for line in _TABLE.strip().splitlines())
-    for name in names.split()
-}
-_TESTS = {
-    "equals",
-    "greater",
-    "greaterOrEquals",
-    "less",
-    "lessOrEquals",
-    "contains",
-    "startsWith",
-    "endsWith",
-}
 _HOLE = "\ue000"
 
 
@@ -84,7 +43,19 @@ class Uses:
 
     def __init__(self) -> None:
         self.conditions = Conditions()
-        self.nestings: list[Nesting] = []
+        self.keys = ComputedKeys()
+        self._nestings: list[Nesting] = []
+        self._json_behind: dict[Shape, Shape] = {}
+        self._skips: list[tuple[Shape, int, Shape]] = []
+
+    def complete(self) -> None:
+        """Draws the conclusions that need the whole graph."""
+        connect(self._nestings)
+        if self.keys.resolve():
+            connect(self._nestings)
+        for values, count, rest in reversed(self._skips):
+            _shift(values, count, rest)
+        self.conditions.settle()
 
     def document(self, value: Any, sources: Sources) -> Shape:
         """The shape of JSON with expressions at any depth."""
@@ -94,31 +65,49 @@ class Uses:
             except ExpressionError:  # It fails in the same way whatever it is given.
                 return Shape()
         if not isinstance(value, dict | list):
-            return Shape(known=value)
+            return self._noted(Shape(known=value))
         entries = value.items() if isinstance(value, dict) else enumerate(value)
         parts = {key: self.document(part, sources) for key, part in entries}
         is_constant = all(part.known is not UNKNOWN for part in parts.values())
         whole = Shape(known=value if is_constant else UNKNOWN)
         for key, part in () if is_constant else parts.items():
             self.nest(part, whole, _key(key))
-        return whole
+        return self._noted(whole)
+
+    def _noted(self, shape: Shape) -> Shape:
+        if shape.known is not UNKNOWN:
+            self.keys.constants.append((shape.known, shape))
+        return shape
 
     def nest(self, inner: Shape, outer: Shape, key: Key = ELEMENT) -> None:
-        self.nestings.append(Nesting(inner, outer, key))
+        self._nestings.append(Nesting(inner, outer, key))
 
     def _expression(self, node: Node, sources: Sources) -> Shape:
         if isinstance(node, Literal):
-            return Shape(known=node.value)
+            return self._noted(Shape(known=node.value))
         if isinstance(node, Call):
-            return self._call(node, sources)
+            return self._noted(self._call(node, sources))
         if isinstance(node, Access):
             shape = self._call(node.target, sources)
             for step in node.steps:
                 shape.may_be_empty |= step.null_safe
-                shape = _select(shape, self._expression(step.key, sources))
+                shape = self._select(shape, self._expression(step.key, sources))
                 shape.is_optional |= step.null_safe
-            return shape
-        return self._joined([self._expression(part, sources) for part in node.parts], Shape(kind="text"))
+            return self._noted(shape)
+        parts, result = [self._expression(part, sources) for part in node.parts], Shape(kind="text")
+        self.keys.applications.append(Application(find_function("concat"), parts, result))
+        return self._joined(parts, result)
+
+    def _select(self, shape: Shape, key: Shape) -> Shape:
+        if isinstance(key.known, str):
+            return shape.field(key.known)
+        if type(key.known) is int:
+            return shape.part(("index", key.known))
+        if isinstance(shape.known, dict | list) and shape.known:
+            key.cases += map(to_text, shape.known if isinstance(shape.known, dict) else [0])
+            key.needs.append("text" if isinstance(shape.known, dict) else "integer")
+            return Shape()
+        return self.keys.select(shape, key)
 
     def _call(self, call: Call, sources: Sources) -> Shape:
         function = find_function(call.name)
@@ -126,16 +115,19 @@ class Uses:
         if function.is_reference:
             name = arguments[0].known if arguments else ""
             return sources(function.name, name) if isinstance(name, str) else Shape()
-        needs, kind = _SIGNATURES.get(function.name, ([], None))
+        needs, kind = SIGNATURES.get(function.name, ([], None))
         for argument, need in zip(arguments, needs, strict=False):
             argument.needs += [need] * (need != "-")
         result = Shape(arguments[0].name if arguments else "", kind, _folded(function, arguments))
+        if result.known is UNKNOWN and not (function.volatile or function.lazy):
+            self.keys.applications.append(Application(function, arguments, result))
         self._test(function.name, arguments, result)
+        self._quantity(function.name, arguments, result)
         self._text(function.name, arguments, result, call)
         return self._structure(function.name, arguments, result)
 
     def _test(self, name: str, arguments: list[Shape], result: Shape) -> None:
-        if name in _TESTS:
+        if name in TESTS:
             self.conditions.comparison(result, name, *arguments)
         elif name in {"and", "or"}:
             self.conditions.junction(result, arguments, needs_all=name == "and")
@@ -146,10 +138,40 @@ class Uses:
         elif name == "if":
             self.conditions.choice(*arguments)
 
+    def _quantity(self, name: str, arguments: list[Shape], result: Shape) -> None:
+        if name in ARITHMETIC:
+            self.conditions.later(partial(share, result, name, *arguments))
+        if name in {"div", "mod"}:
+            arguments[1].wishes["divisor"] = Wish("equals", 0, (-AVOIDS_FAILURE, -AVOIDS_FAILURE))
+        elif name == "range":
+            arguments[1].wishes[result] = Wish("greaterOrEquals", 1, (SHOWS_WORK / 2, SHOWS_WORK / 2))
+            result.part(ELEMENT).kind = "integer"
+        elif name in CLOCKS:
+            result.moment, result.is_clock = result, True
+        elif name in KEEP_THE_ORDER_OF_DATES:
+            result.moment = arguments[0].moment or arguments[0]
+
     def _text(self, name: str, arguments: list[Shape], result: Shape, call: Call) -> None:
         match name, arguments:
             case "string" | "int" | "float" | "bool" | "trim" | "toLower" | "toUpper", [value]:
                 value.conversions.append(result)
+            case "decodeUriComponent" | "uriComponentToString", [value]:
+                value.conversions.append(result)
+            case "base64ToString" | "decodeBase64", [value]:
+                value.part(DECODED).flows.append(result)
+            case "xml", [value]:
+                value.conversions.append(result)
+                if isinstance(source := call.arguments[0], Call) and source.name.lower() == "json":
+                    self._json_behind[result] = value
+            case "xpath", [document, Shape(known=str(path))] if document in self._json_behind:
+                read_as_json(self._json_behind[document], path).conversions.append(result.part(ELEMENT))
+            case "xpath", [document, Shape(known=str(path))]:
+                document.part(("xpath", path)).flows.append(result)
+            case "substring", [value, Shape(known=int(start)), Shape(known=int(length))] if (
+                min(start, length) >= 0
+            ):
+                value.part(("slice", f"{start}:{length}")).flows.append(result)
+                value.least_length = max(value.least_length, start + length + 1)
             case "replace", [value, old, _]:
                 value.conversions.append(result)
                 old.least_length = max(old.least_length, 1)
@@ -189,8 +211,10 @@ class Uses:
             case "array" | "createArray", _:
                 for value in arguments:
                     self.nest(value, result)
-            case "take" | "skip", [values, _]:
+            case "take" | "skip", [values, count]:
                 _pass_on([values], result)
+                if name == "skip" and type(count.known) is int:
+                    self._skips.append((values, count.known, result))
             case "if", [_, *choices]:
                 _pass_on(choices, result)
             case "coalesce", _:
@@ -206,6 +230,7 @@ class Uses:
         if len(holes) == 1 and all(part is holes[0] or not to_text(part.known).strip() for part in parts):
             holes[0].conversions.append(result)
         elif holes:
+            self.conditions.later(partial(fit_to_form, parts, result))
             with suppress(ValueError, RecursionError):
                 self.nest(self._filled(json.loads(_json_skeleton(parts)), parts), result, PARSED)
         return result
@@ -230,21 +255,11 @@ def _key(key: str | int) -> Key:
     return ("field", key.lower()) if isinstance(key, str) else ELEMENT
 
 
-def _select(shape: Shape, key: Shape) -> Shape:
-    if isinstance(key.known, str):
-        return shape.field(key.known)
-    if type(key.known) is int:
-        return shape.part(("index", key.known))
-    if isinstance(shape.known, dict | list) and shape.known:
-        key.cases += map(to_text, shape.known if isinstance(shape.known, dict) else [0])
-        key.needs.append("text" if isinstance(shape.known, dict) else "integer")
-        return Shape()
-    if key.kind == "text" or shape.kind == "object":
-        key.cases.append(name := f"{key.name or 'key'}_1")
-        return shape.field(name)
-    key.needs.append("integer")
-    shape.part(("index", 2))  # Made-up numbers are 1 and 2.
-    return shape.part(ELEMENT)
+def _shift(values: Shape, count: int, rest: Shape) -> None:
+    """What is read from the rest of a list lies further along in the whole."""
+    demand = Demand(rest)
+    for key in (*demand.keys("element"), *demand.keys("index")):
+        values.part(("index", count + max(int(key[1] or 0), 0))).flows += demand.parts(key)
 
 
 def _pass_on(choices: Sequence[Shape], result: Shape) -> None:

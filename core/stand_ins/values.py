@@ -1,11 +1,15 @@
 """Builds a value that meets all that is asked of it."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from rerail.core.expressions import to_text
+from rerail.core.expressions import ExpressionError, to_text
 from rerail.core.stand_ins import scalars
+from rerail.core.stand_ins.documents import tree_for
 from rerail.core.stand_ins.shapes import (
     AVOIDS_FAILURE,
+    DECODED,
     ELEMENT,
     ENDS_LOOP,
     KINDS,
@@ -14,6 +18,7 @@ from rerail.core.stand_ins.shapes import (
     Demand,
     Key,
     Shape,
+    function_named,
 )
 
 ROWS = 2
@@ -34,8 +39,8 @@ class Builder:
     def build(self, demand: Demand, name: str, row: int = 1) -> Any:
         return self._value(demand, name, row)
 
-    def _value(self, demand: Demand, name: str, row: int, otherwise: str = "text") -> Any:
-        kind = kind_of(demand) or otherwise
+    def _value(self, demand: Demand, name: str, row: int, otherwise: str = "text", kind: str = "") -> Any:
+        kind = kind or kind_of(demand) or otherwise
         self._values_left -= 1
         identity = frozenset(demand.shapes)
         # A value that flows into a part of itself would have no end.
@@ -92,6 +97,10 @@ class Builder:
         return scalars.best(demand, kind, plain, row, self._cost_of_nothing(demand))
 
     def _text(self, demand: Demand, name: str, row: int) -> str:
+        if needs_content(decoded := demand.part(DECODED)):
+            return to_text(function_named("base64")(self._as_text(decoded, name, row)))
+        if "xml" in demand.needs and (demand.keys("xpath") or demand.parts(PARSED)):
+            return self._xml(demand, name, row)
         if parsed := demand.parts(PARSED):
             value = self._value(Demand(*parsed), name, row, otherwise="object")
             return to_text([value])[1:-1]
@@ -101,11 +110,34 @@ class Builder:
             separator = str(key[1])
             pieces = [to_text(piece).replace(separator, "") for piece in self._list(demand.part(key), name)]
             text = separator.join([text, *pieces[1:]] if number else pieces)
+        if keys and demand.least_length:
+            text = text.ljust(len(scalars.plain_text(demand, "", row)), "x")
         return (
-            text.ljust(len(scalars.plain_text(demand, "", row)), "x")
-            if keys and demand.least_length
-            else text
+            text if scalars.form_of(demand) in {"date", "localDate"} else self._with_slices(text, demand, row)
         )
+
+    def _with_slices(self, text: str, demand: Demand, row: int) -> str:
+        """Writes into the text what is asked of its parts at fixed places."""
+        for key in demand.keys("slice"):
+            start, length = map(int, str(key[1]).split(":"))
+            part = demand.part(key)
+            if start + length <= len(text) and (part.wishes or part.cases or needs_content(part)):
+                piece = self._as_text(part, text[start : start + length], row)
+                piece = piece.zfill(length) if piece.isdigit() else piece.ljust(length)
+                text = text[:start] + piece[:length] + text[start + length :]
+        return text
+
+    def _xml(self, demand: Demand, name: str, row: int) -> str:
+        tree = tree_for(demand, partial(self._as_text, row=row))
+        if parsed := demand.parts(PARSED):  # as in json(xml(text))
+            wanted = self._value(Demand(*parsed), name, row, otherwise="object")
+            tree = wanted if isinstance(wanted, dict) and wanted else tree
+        with suppress(ExpressionError):
+            return to_text(function_named("xml")(tree))
+        return scalars.plain_text(demand, name, row)
+
+    def _as_text(self, demand: Demand, name: str, row: int) -> str:
+        return to_text(self._value(demand, name, row, kind="text"))
 
     def _cost_of_nothing(self, demand: Demand) -> float:
         return (ENDS_LOOP if self._turn and not needs_content(demand) else AVOIDS_FAILURE) / 20
@@ -113,7 +145,7 @@ class Builder:
 
 def needs_content(demand: Demand) -> bool:
     has_pieces = any(index for key in demand.keys("pieces") for _, index in demand.part(key).keys("index"))
-    has_parts = any(map(demand.keys, ("field", "index", "parsed")))
+    has_parts = any(map(demand.keys, ("field", "index", "parsed", "xpath")))
     return (
         has_pieces
         or has_parts

@@ -27,6 +27,8 @@ from rerail.core.definitions.loading import load
 LIST = "@createArray(1, 2)"
 DONE = "@variables('done')"
 CANCEL = "https://management.azure.com/x/pipelineruns/@{pipeline().RunId}/cancel?api-version=2018-06-01"
+ROWS = "@activity('Go').output.pipelineReturnValue.rows"
+HAS_VALUE = "contains(activity('Get').output, 'value')"
 INACTIVE = {"state": "Inactive"}
 CHILD = pipeline(
     "Child",
@@ -68,6 +70,11 @@ def web(url, **options):
 
 def finish(name="Finish", **options):
     return set_variable(name, "done", True, **options)
+
+
+def each_file(body):
+    listing = activity("M", "GetMetadata", fieldList=["childItems"])
+    return [listing, for_each("L", "@activity('M').output.childItems", body, after="M", isSequential=True)]
 
 
 BLOCKING = [
@@ -112,6 +119,34 @@ ERRORS = [
         "unknown-return-key",
         [call("Go", "Child", waits=False), reads("@activity('Go').output.pipelineReturnValue.rows", "Go")],
         "does not wait",
+    ),
+    ("unknown-output", [outside("A"), reads("@activity('A').outputs.x", "A")], "Did you mean 'output'?"),
+    ("unknown-output", [outside("A"), reads("@activity('A').error.message", "A")], "has succeeded"),
+    (
+        "unknown-output",
+        [outside("A"), outside("B", after="A"), reads("@activity('A').Error.Message", {"B": "Failed"})],
+        "has succeeded",
+    ),
+    (
+        "unknown-output",
+        [lookup(), if_true("If", DONE, reads("@activity('Get').output.value"), after="Get")],
+        "firstRowOnly on",
+    ),
+    (
+        "type-mismatch",
+        [lookup(firstRowOnly=False), reads("@activity('Get').output.value.Name", "Get")],
+        "[0]",
+    ),
+    ("type-mismatch", [lookup(), reads("@activity('Get').output.firstRow[0]", "Get")], "Object"),
+    ("type-mismatch", [reads("@variables('text').name")], "json()"),
+    ("type-mismatch", [call("Go", "Child"), set_variable("S", "text", ROWS, after="Go")], "Integer"),
+    ("type-mismatch", [reads("@string(pipeline().RunId).name")], "result of string()"),
+    ("type-mismatch", each_file(set_variable("S", "text", "@item()")), "Object"),
+    ("unknown-output", each_file(reads("@item().itemName")), "only name and type"),
+    (
+        "unknown-return-key",
+        [call("Go", "Child"), reads("@activity('Go').output.rows", "Go")],
+        "output.pipelineReturnValue.rows",
     ),
     ("text-argument", [call("Go", "Child", parameters={"tables": '["a"]'})], "createArray"),
     ("type-mismatch", [set_variable("S", "text", "@length('a')")], "Integer"),
@@ -197,6 +232,18 @@ INNOCENT = [
     [web(CANCEL)],
     [reads("@pipeline().parameters.token", policy={"secureInput": True})],
     [call("Go", "Child", parameters={"KEY": "@pipeline().parameters.token", "tables": ["a"]})],
+    [lookup(), if_true("If", f"@{HAS_VALUE}", reads("@activity('Get').output.value"), after="Get")],
+    [lookup(), reads(f"@if({HAS_VALUE}, activity('Get').output.value, 1)", "Get")],
+    [lookup(firstRowOnly=False), reads("@activity('Get').output.value[0].Name", "Get")],
+    [outside("A"), reads("@activity('A').error?.message", "A")],
+    [outside("A"), reads("@activity('A').error.message", {"A": "Completed"})],
+    [outside("A"), outside("B", after="A"), reads("@activity('A').error.message", {"B": "Skipped"})],
+    [outside("A"), reads("@activity('A').ExecutionStartTime", "A")],
+    [call("Go", "Child"), set_variable("S", "n", ROWS, after="Go")],
+    each_file(set_variable("S", "text", "@item().Name")),
+    each_file(activity("F", "Filter", items=LIST, condition="@greater(add(item(), 1), 1)")),
+    [reads("@split(pipeline().RunId, '-')[0]")],
+    [outside("A"), outside("B", after={"A": "Failed"}), wait("H", 1, after={"A": "Failed", "B": "Failed"})],
     [reads("me@example.com @@home")],
 ]
 CASES = [
@@ -236,6 +283,39 @@ def test_a_fault_blocks_through_children_and_datasets_even_when_calls_go_round(t
         ("unknown-linked-service", "dataset/Table.json")
     ]
     assert blockers(definitions, "Child") == []
+
+
+@pytest.mark.parametrize(
+    ("argument", "policy", "found"),
+    [("token", None, [("Leaf", "Read")]), ("token", {"secureInput": True}, []), ("day", None, [])],
+)
+def test_a_secret_is_followed_into_plain_parameters_at_any_depth(tmp_path, argument, policy, found):
+    def passing(child, name):
+        return call(
+            "Go", child, parameters={"P": f"@pipeline().parameters.{name}"}, policy={"secureInput": True}
+        )
+
+    leaf = pipeline("Leaf", reads("@pipeline().parameters.p", policy=policy), parameters={"p": ""})
+    write_factory(tmp_path, pipeline("Middle", passing("Leaf", "p"), parameters={"p": ""}), leaf)
+    assert [(p.pipeline, p.activity) for p in check(factory(tmp_path, passing("Middle", argument)))] == found
+
+
+@pytest.mark.parametrize(("key", "found"), [("secret", ["secret-exposed"]), ("count", [])])
+def test_a_secret_is_followed_out_of_a_return_value(tmp_path, key, found):
+    secure = dict.fromkeys(["secureInput", "secureOutput"], True)
+    values = {"count": "@1", "secret": "@activity('Web').output.value"}
+    fetch = web("https://v.vault.azure.net/secrets/key", policy=secure)
+    write_factory(tmp_path, pipeline("Vault", fetch, set_return("R", values, after="Web", policy=secure)))
+    read = reads(f"@activity('Go').output.pipelineReturnValue.{key}", "Go")
+    assert [problem.code for problem in check(factory(tmp_path, call("Go", "Vault"), read))] == found
+
+
+@pytest.mark.parametrize(("query", "found"), [("", ["cancel-leaves-children"]), ("&isRecursive=true", [])])
+def test_a_cancel_through_a_child_counts(tmp_path, query, found):
+    cancel = web(CANCEL.replace("RunId", "parameters.id") + query)
+    write_factory(tmp_path, pipeline("Stop", cancel, parameters={"id": ""}))
+    stop = call("Stop", "Stop", parameters={"id": "@pipeline().RunId"})
+    assert [problem.code for problem in check(factory(tmp_path, call("Go", "Child"), stop))] == found
 
 
 def test_a_bad_trigger_blocks_no_pipeline(tmp_path):

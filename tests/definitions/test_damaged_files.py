@@ -144,3 +144,17 @@ def test_every_public_pipeline_is_read():
         definitions = load(folder)
         assert list(definitions.pipelines) == definitions.pipeline_names != []
         assert_problems_are_located(definitions)
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("// Loads sales\n{}", "comment"),
+        ('{"name":\u00a0"P"}', "no-break space"),
+        ('{"name": NaN}', "NaN"),
+        (r'{"name": "C:\data"}', "backslash twice"),
+    ],
+)
+def test_what_is_hard_to_see_is_named(tmp_path, text, phrase):
+    [problem] = check(load(write_factory(tmp_path, files={"pipeline/P.json": text})))
+    assert phrase in problem.message

@@ -138,8 +138,33 @@ def test_secure_parameters_stay_secret(tmp_path):
     ]
     document = template(holding(written), parameters={"key": {"type": "secureString"}})
     definitions = read(tmp_path, document, {"key": "s3cret"})
-    expected = [{"type": "SecureString", "value": text} for text in ("s3cret", "pwd=s3cret", "s3cret")]
+    expected = ["s3cret", "pwd=s3cret", {"type": "SecureString", "value": "s3cret"}]
     assert (value_of(definitions), definitions.secrets) == (expected, {"s3cret", "pwd=s3cret"})
+
+
+@pytest.mark.parametrize(
+    ("given", "written", "value", "secrets"),
+    [
+        ("ab", "[toUpper(parameters('key'))]", "AB", {"ab", "AB"}),
+        (1234, "[parameters('key')]", "1234", {"1234"}),
+        ("ab;cd", "[split(parameters('key'), ';')[1]]", "cd", {"ab;cd", "ab", "cd"}),
+        ('{"k": "ab"}', "[json(parameters('key')).k]", "ab", {'{"k": "ab"}', "ab"}),
+        ("ab", "[first(createArray('open', parameters('key')))]", "open", {"ab"}),
+        ("ab", "[concat('@trim(''', parameters('key'), ''')')]", "@trim('ab')", {"ab", "@trim('ab')"}),
+    ],
+)
+def test_all_text_that_is_computed_from_a_secret_is_one(tmp_path, given, written, value, secrets):
+    document = template(holding(written), parameters={"key": {"type": "secureString"}})
+    definitions = read(tmp_path, document, {"key": given})
+    assert (value_of(definitions), definitions.secrets) == (value, secrets)
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "value"), [("int", "3", 3), ("bool", "False", False), ("string", 3, "3")]
+)
+def test_a_value_takes_its_parameters_type(tmp_path, kind, given, value):
+    document = template(holding("[parameters('p')]"), parameters={"p": {"type": kind}})
+    assert repr(value_of(read(tmp_path, document, {"p": given}))) == repr(value)
 
 
 @pytest.mark.parametrize(

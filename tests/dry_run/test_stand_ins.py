@@ -67,6 +67,15 @@ def use(make, expression):
         (f"coalesce({X}?.Name, 'none')", "Name_1"),
         (f"""json('{{"full": 7}}')[{X}]""", 7),
         (f"join({X}, '+')", "x_1+x_2"),
+        (f"div({X}.total, sub({X}.hi, {X}.lo))", 1),
+        (f"mod(7, sub({X}, 1))", 0),
+        (f"json(base64ToString({X})).Key", "Key_1"),
+        (f"xpath(xml({X}), '/a/b/text()')[0]", "b_1"),
+        (f"""int(xpath(xml({X}), 'string(//item[@kind="size"]/@n)'))""", 1),
+        (f"xpath(xml({X}), '/a/b[2]/c/text()')[0]", "c_1"),
+        (f"first(skip({X}, 2)).Name", "Name_3"),
+        (f"addDays(concat({X}, 'T00:00:00Z'), 1, 'MM-dd')", "01-02"),
+        (f"int(concat({X}.a, {X}.b))", 11),
     ],
 )
 def test_a_value_suits_its_use(make, expression, value):
@@ -92,6 +101,13 @@ def test_any_chain_of_reads_can_be_evaluated(make, wrappers, end):
     for wrapper in [*wrappers, end]:
         expression = wrapper.format(expression)
     assert use(make, expression).message == ""
+
+
+@pytest.mark.parametrize("items", [["a", "b"], "@split('a,b', ',')", "@pipeline().parameters.names"])
+def test_keys_that_come_from_constants_are_all_there(make, items):
+    loop = for_each("Each", items, outside("Work", notebookPath=f"@{X}[item()]"), after="Ask")
+    run = make(pipeline("P", outside("Ask"), loop, parameters={"names": ["a", "b"]})).run("P", dry_run=True)
+    assert paths(run) == ["a_1", "b_1"]
 
 
 def test_rows_reach_a_dataset_through_variables_filters_and_children(make):

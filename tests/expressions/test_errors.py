@@ -58,6 +58,8 @@ def test_the_span_is_the_failing_part(text, part):
         ("@activity('Look').output.firstRow.id", ("output", "firstRow", "id")),
         ("@activity('Look').output.rows[0].id", ("output", "rows", 0, "id")),
         ("@activity('Look').output.none.id", ("output", "none", "id")),
+        ("@activity('Look').output[toUpper('id')]", ("output", "ID")),
+        ("@activity('Look').output[toLower('ROWS')][0].id", None),
         ("@activity('Look').output.rows.id", None),
         ("@first(activity('Look').output.rows).id", None),
     ],

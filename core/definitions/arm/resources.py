@@ -14,6 +14,7 @@ from rerail.core.definitions.source import MAX_NESTING, Keys, Place, Source
 from rerail.core.definitions.values import is_secure_string
 
 _PROVIDERS = ("microsoft.datafactory/factories", "microsoft.synapse/workspaces")
+_ALWAYS_TEXT = ("name", "referenceName", "type", "parameters")
 _ACTIVITY_LISTS = ("activities", "ifTrueActivities", "ifFalseActivities", "defaultActivities")
 
 
@@ -102,7 +103,7 @@ class Template:
 
     def _read_global_parameters(self, owner: Fields, key: str, scope: Scope) -> None:
         place = owner.place.at(key)
-        declared = _plain(scope.render(owner.raw.get(key) or {}, place), place)
+        declared = _plain(scope.render(owner.raw.get(key) or {}, place), place, wraps=False)
         self._contents.global_parameters.update(parse_global_parameters(Fields(declared, place)))
 
     def _entry(self, kind: Kind, name: str, resource: Fields, scope: Scope) -> Entry:
@@ -110,7 +111,7 @@ class Template:
         self.tally.gaps.clear()
         try:
             properties = scope.render(resource.raw.get("properties") or {}, place.at("properties"))
-            raw = {"name": name, "properties": _plain(properties, place)}
+            raw = {"name": name, "properties": _plain(properties, place, wraps=kind == "linked service")}
         except (DefinitionError, RecursionError) as error:
             return Entry(kind, name, place, {"name": name}, fault=_problem(error, place))
         for keys, missing in self.tally.gaps:
@@ -155,18 +156,22 @@ def _owner(keys: Keys, resource: Place) -> Place:
     return resource
 
 
-def _plain(value: Any, place: Place, depth: int = 0, may_wrap: bool = True) -> Any:
-    """A copy that shares nothing with other resources, in which each secret value is a SecureString."""
+def _plain(value: Any, place: Place, depth: int = 0, *, wraps: bool) -> Any:
+    """A copy that shares nothing with other resources.
+
+    ARM gives a secret as text. Only a linked service takes a SecureString for any setting, so only
+    there is it wrapped as one.
+    """
     if depth > MAX_NESTING:
         raise place.error(f"The resource nests deeper than {MAX_NESTING} levels.", "too-large")
     if isinstance(value, list):
-        return [_plain(item, place, depth + 1) for item in value]
+        return [_plain(item, place, depth + 1, wraps=wraps) for item in value]
     if isinstance(value, dict):
-        keeps_text = is_secure_string(value) or value.get("type") == "Expression"
+        wraps = wraps and not is_secure_string(value) and value.get("type") != "Expression"
         return {
-            key: _plain(item, place, depth + 1, not keeps_text and key not in ("name", "referenceName"))
+            key: _plain(item, place, depth + 1, wraps=wraps and key not in _ALWAYS_TEXT)
             for key, item in value.items()
         }
-    if isinstance(value, Secret) and may_wrap and not value.startswith("@") and "@{" not in value:
+    if isinstance(value, Secret) and wraps and not value.startswith("@") and "@{" not in value:
         return {"type": "SecureString", "value": str(value)}
     return str(value) if isinstance(value, str) else value

@@ -1,7 +1,7 @@
 """Evaluates the expressions of one ARM template."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from rerail.core.definitions.arm.functions import FUNCTIONS, ensure_fits, member
 from rerail.core.definitions.arm.syntax import Call, Member, Node, TemplateError, is_expression, parse
 from rerail.core.definitions.parsing import Fields
 from rerail.core.definitions.source import Keys, Place
+from rerail.core.definitions.values import PARAMETER_TYPES, convert
 from rerail.core.errors import did_you_mean
 from rerail.core.names import Names
 
@@ -181,7 +182,10 @@ class Scope:
             return Unknown(call.function)
         arguments = [self._evaluate(argument) for argument in call.arguments]
         value = self._function(call.function)(*arguments)
-        return self._secret(value) if isinstance(value, str) and _holds_secret(arguments) else value
+        texts = list(_texts(arguments))
+        if not any(isinstance(text, Secret) for text in texts):
+            return value
+        return self._secret(value, {text for text in texts if not isinstance(text, Secret)})
 
     def _function(self, name: str) -> Callable[..., Any]:
         match name.lower():
@@ -215,6 +219,7 @@ class Scope:
             self.tally.missing.append(name)
             self.tally.declared_at[name] = declared.place
             return _EMPTY.get(declared_type, Secret(name) if secure else name)
+        value = _typed(value, declared_type)
         return self._secret(value) if secure else value
 
     def _variable(self, name: str) -> Any:
@@ -288,18 +293,31 @@ class Scope:
         finally:
             self._locals = outer
 
-    def _secret(self, value: Any) -> Any:
+    def _secret(self, value: Any, public: Collection[str] = ()) -> Any:
+        """Marks each text in a value, except the `public` ones that a function only passed through."""
         if isinstance(value, dict):
-            return {key: self._secret(item) for key, item in value.items()}
+            return {key: self._secret(item, public) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._secret(item) for item in value]
-        if not isinstance(value, str):
+            return [self._secret(item, public) for item in value]
+        if not isinstance(value, str) or not value or value in public:
             return value
         self.tally.secrets.add(str(value))
         return Secret(value)
 
 
-def _holds_secret(value: Any) -> bool:
-    if isinstance(value, dict):
-        return _holds_secret(list(value.values()))
-    return any(map(_holds_secret, value)) if isinstance(value, list) else isinstance(value, Secret)
+def _typed(value: Any, declared_type: str) -> Any:
+    """People write `5` for text and `"5"` for a number. What does not fit stays as it is."""
+    declared_type = declared_type.removeprefix("secure")
+    is_mistyped = type(value) in (int, float, bool) if declared_type == "string" else type(value) is str
+    if is_mistyped and declared_type in PARAMETER_TYPES:
+        with suppress(ValueError):
+            return convert(value, declared_type)
+    return value
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)

@@ -7,8 +7,8 @@ from itertools import takewhile
 
 from rerail.core.definitions.problems import Severity
 from rerail.core.expressions import Expression, Read, compile_expression
-from rerail.core.expressions.reads import reads_of
-from rerail.core.expressions.tree import Access, Call, Literal, Node, children
+from rerail.core.expressions.reads import reads_in, reads_of
+from rerail.core.expressions.tree import Access, Call, Literal, Node, children, walk
 
 _SHORT_CIRCUITS = ("if", "and", "or", "coalesce")
 
@@ -36,6 +36,20 @@ def severity_if_absent(expression: Expression, read: Read, keys_after: int) -> S
             return "error"
         found = "warning"
     return found
+
+
+def tested_keys(expression: Expression) -> Iterator[tuple[str, str]]:
+    """The activities and keys, in lower case, that it looks for with `contains()` or `?.`."""
+    for node in walk(expression.tree):
+        if isinstance(node, Access):
+            keys = [step.key for step in node.steps if step.null_safe]
+        elif isinstance(node, Call) and node.name.lower() == "contains":
+            keys = [node.arguments[1]]
+        else:
+            continue
+        words = [str(key.value).strip("\"': ").lower() for key in keys if isinstance(key, Literal)]
+        names = [read.name for read in reads_in(node) if read.kind == "activity"] if words else []
+        yield from ((str(name).lower(), word) for name in names for word in words)
 
 
 @lru_cache(maxsize=16)

@@ -9,7 +9,7 @@ from rerail.core.definitions.checks.blocking import Target, blocking_problems
 from rerail.core.definitions.checks.survey import Survey
 from rerail.core.definitions.problems import Problem
 
-_PIPELINE_RULES = (azure.pipeline_limits, types.defaults, reads.global_parameters, secrets.exposure)
+_PIPELINE_RULES = (azure.pipeline_limits, types.defaults, reads.global_parameters)
 _STEP_RULES = (
     azure.nesting,
     azure.activity_limits,
@@ -18,6 +18,7 @@ _STEP_RULES = (
     calls.child_pipelines,
     calls.dataset_arguments,
     reads.activity_reads,
+    reads.child_items,
     reads.context_reads,
     traps.parallel_variable,
     traps.all_must_fail,
@@ -27,6 +28,7 @@ _STEP_RULES = (
     traps.unknown_type,
     types.fixed_settings,
     types.setting_types,
+    types.selections,
     types.function_arguments,
 )
 _IN_DESCRIPTION = re.compile(r"rerail:\s*ignore\s+([\w*-]+(?:\s*,\s*[\w*-]+)*)", re.IGNORECASE)
@@ -46,10 +48,16 @@ def lint(survey: Survey, ignore: Sequence[str]) -> Iterator[Problem]:
             yield problem
         else:
             advice.append(problem)
-    for outline in filter(None, map(survey.outline, definitions.pipeline_names)):
+    outlines = list(filter(None, map(survey.outline, definitions.pipeline_names)))
+    advice += secrets.exposure(outlines)
+    for outline in outlines:
         advice += (problem for rule in _PIPELINE_RULES for problem in rule(outline))
         advice += (problem for step in outline.steps for rule in _STEP_RULES for problem in rule(step))
-    yield from _without_repeats(problem for problem in advice if not _is_silenced(problem, survey, ignore))
+    yield from _without_repeats(
+        problem
+        for problem in advice
+        if not is_ignored(problem, [*ignore, *_ignored_in_descriptions(problem, survey)])
+    )
 
 
 def _without_repeats(problems: Iterable[Problem]) -> Iterator[Problem]:
@@ -64,8 +72,8 @@ def _without_repeats(problems: Iterable[Problem]) -> Iterator[Problem]:
         yield problem
 
 
-def _is_silenced(problem: Problem, survey: Survey, ignore: Sequence[str]) -> bool:
-    for entry in (*ignore, *_ignored_in_descriptions(problem, survey)):
+def is_ignored(problem: Problem, ignore: Sequence[str]) -> bool:
+    for entry in ignore:
         code, _, where = entry.partition(":")
         pipeline, _, activity = where.partition("/")
         pairs = (code, problem.code), (pipeline, problem.pipeline), (activity, problem.activity)

@@ -1,11 +1,13 @@
 """Expressions that read something which will not be there."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from rerail.core.definitions.activity_types import BRANCHES, CALLS
 from rerail.core.definitions.checks.blocking import enclosing_boundary
 from rerail.core.definitions.checks.survey import SETTINGS, Outline, Step, Use
-from rerail.core.definitions.problems import Problem
+from rerail.core.definitions.outputs import why_absent
+from rerail.core.definitions.problems import Problem, Severity
 from rerail.core.definitions.values import is_true
 from rerail.core.names import Names
 
@@ -17,8 +19,25 @@ _SYSTEM_VARIABLES = Names(
         *("TriggeredByPipelineName", "TriggeredByPipelineRunId"),
     )
 )
-_BOOKKEEPING = ("effectiveintegrationruntime", "executionduration", "durationinqueue", "billingreference")
-_FILTER_FIELDS = ("Value", "ItemsCount", "FilteredItemsCount")
+_RESULT_FIELDS = ("output", "error", "status")
+_RESULT_DETAILS = Names(
+    (name, None)
+    for name in (
+        *_RESULT_FIELDS,
+        *("ActivityType", "ActivityRunId", "PipelineName", "PipelineRunId"),
+        *("ExecutionStartTime", "ExecutionEndTime", "Duration", "StatusCode"),
+    )
+)
+
+
+class Absence(NamedTuple):
+    """A key of a read that will not be there."""
+
+    code: str
+    message: str
+    depth: int
+    """Its index in the path."""
+    is_sure: bool = True
 
 
 def global_parameters(outline: Outline) -> Iterator[Problem]:
@@ -56,6 +75,17 @@ def _has_item(step: Step, use: Use) -> bool:
     return in_filter or any(container.type == "ForEach" for container in step.around)
 
 
+def child_items(step: Step) -> Iterator[Problem]:
+    for use in step.uses:
+        kind, name, path = step.origin_of(use.read)
+        source = step.outline.named.get(name or "") if kind == "activity" and len(path) > 3 else None
+        if not source or source.type != "GetMetadata" or str(path[1]).lower() != "childitems":
+            continue
+        if str(path[3]).lower() not in ("name", "type") and (severity := use.severity(len(path) - 4)):
+            message = f"The childItems of '{source.name}' have no '{path[3]}', only name and type."
+            yield step.problem(severity, "unknown-output", message, *use.keys)
+
+
 def activity_reads(step: Step) -> Iterator[Problem]:
     for use in step.uses:
         source = step.outline.named.get(use.read.name or "") if use.read.kind == "activity" else None
@@ -68,75 +98,91 @@ def activity_reads(step: Step) -> Iterator[Problem]:
             )
             yield step.problem("warning", "reads-inner-activity", message, *use.keys)
         path = [str(key) for key in use.read.path]
-        if path and path[0].lower() == "output" and (finding := _absent_output(source, path[1:])):
-            code, message, depth = finding
-            if severity := use.severity(len(path) - 1 - depth):
-                yield step.problem(severity, code, message, *use.keys)
+        absence = _absence(step, source, path) if path else None
+        severity = use.severity(len(path) - 1 - absence.depth) if absence else None
+        if absence and severity and not _is_guarded(step, severity, source, path[absence.depth]):
+            yield step.problem(
+                severity if absence.is_sure else "warning", absence.code, absence.message, *use.keys
+            )
 
 
-def _absent_output(source: Step, path: list[str]) -> tuple[str, str, int] | None:
-    """The code, the message and how many keys below `output` the missing one is."""
-    if source.activity.inactive:
-        return "unknown-output", f"'{source.name}' is inactive, so it has no output.", 0
-    if not path or path[0].lower() in _BOOKKEEPING:
-        return None
-    if source.type in CALLS:
-        return _absent_return_value(source, path)
-    cause = _why_absent(source, path[0])
-    return (
-        ("unknown-output", f"The output of '{source.name}' has no '{path[0]}'{cause}", 1) if cause else None
-    )
+def _is_guarded(step: Step, severity: Severity, source: Step, key: str) -> bool:
+    """Whether the read is in a branch, and the pipeline asks somewhere if the key is there."""
+    is_conditional = severity == "warning" or any(each.type in BRANCHES for each in step.around)
+    return is_conditional and (source.name.lower(), key.lower()) in step.outline.tested
 
 
-def _why_absent(source: Step, field: str) -> str | None:
-    folded = field.lower()
-    if source.type == "Lookup":
-        first_only = source.settings.get("firstRowOnly")
-        is_fixed = (SETTINGS, "firstRowOnly") not in source.expressions and not isinstance(first_only, dict)
-        first_only = first_only is None or is_true(first_only)
-        if is_fixed and first_only and folded in ("value", "count"):
-            return ": it has firstRowOnly on, which is the default. Read firstRow, or turn that off."
-        if is_fixed and not first_only and folded == "firstrow":
-            return ": it has firstRowOnly off. Read value[0], or turn that on."
-        if folded not in ("value", "count", "firstrow"):
-            return f": its rows are under {'firstRow' if first_only else 'value'}."
-    if source.type == "Filter" and folded not in map(str.lower, _FILTER_FIELDS):
-        return f", only {', '.join(_FILTER_FIELDS)}."
-    asked = source.settings.get("fieldList") if source.type == "GetMetadata" else None
-    if isinstance(asked, list) and all(isinstance(name, str) and "@" not in name for name in asked):
-        return (
-            None
-            if folded in map(str.lower, asked)
-            else f", as its fieldList lacks it.{source.outline.survey.hint(field, asked)}"
+def _absence(reader: Step, source: Step, path: list[str]) -> Absence | None:
+    code, field = "unknown-output", path[0].lower()
+    if field == "output":
+        return _absent_output(source, path[1:])
+    if field == "error" and path[1:] and _follows_success(reader, source):
+        message = (
+            f"'{reader.name}' runs only after '{source.name}' has succeeded, so there is no error to read. "
+            f"Depend on its failure, or read error?.{path[1]}."
         )
+        return Absence(code, message, 1)
+    if field not in _RESULT_DETAILS:
+        # Azure has more fields than it documents, so only a near miss is sure to be a mistake.
+        typo = source.outline.survey.hint(field, _RESULT_FIELDS)
+        hint = typo or f" Did you mean output.{path[0]}?"
+        return Absence(code, f"activity('{source.name}') has no '{path[0]}'.{hint}", 0, bool(typo))
     return None
 
 
-def _absent_return_value(call: Step, path: list[str]) -> tuple[str, str, int] | None:
+def _follows_success(reader: Step, source: Step) -> bool:
+    """Whether the reader, or an activity that must have run before it, needs the source to succeed."""
+    graph = source.body.graph
+    pending = [each.name for each in (reader, *reader.around) if each.body is source.body]
+    seen = set(pending)
+    while pending:
+        for edge in graph.activities[pending.pop()].depends_on:
+            if edge.activity == source.name and edge.conditions == {"Succeeded"}:
+                return True
+            if (
+                "Skipped" not in edge.conditions
+                and edge.activity in graph.activities
+                and edge.activity not in seen
+            ):
+                seen.add(edge.activity)
+                pending.append(edge.activity)
+    return False
+
+
+def _absent_output(source: Step, path: list[str]) -> Absence | None:
+    if source.activity.inactive:
+        return Absence("unknown-output", f"'{source.name}' is inactive, so it has no output.", 0)
+    if path and source.type in CALLS:
+        return _absent_return_value(source, path)
+    if path and (cause := why_absent(source.type, source.settings, path[0])):
+        return Absence("unknown-output", f"The output of '{source.name}' has no '{path[0]}': it {cause}", 1)
+    return None
+
+
+def _absent_return_value(call: Step, path: list[str]) -> Absence | None:
     depth = 2 if [key.lower() for key in path[:2]] == ["properties", "returnvalue"] else 1
     child = call.outline.survey.outline(call.activity.child)
-    if child is None or (depth == 1 and path[0].lower() != "pipelinereturnvalue"):
+    if child is None:
         return None
     code, name = "unknown-return-key", child.pipeline.name
+    known = Names((key, None) for key, _, _ in child.returned)
+    if depth == 1 and path[0].lower() != "pipelinereturnvalue":
+        is_misplaced = (
+            path[0] in known and call.type == "ExecutePipeline" and not path[0].lower().startswith("pipeline")
+        )
+        message = f"What '{name}' returns is under output.pipelineReturnValue.{path[0]}."
+        return Absence(code, message, 1) if is_misplaced else None
     waits = call.settings.get("waitOnCompletion")
     if not (is_true(waits) or isinstance(waits, dict) or (SETTINGS, "waitOnCompletion") in call.expressions):
-        return code, f"'{call.name}' does not wait for '{name}', so it gets no return value.", depth
+        return Absence(code, f"'{call.name}' does not wait for '{name}', so it gets no return value.", depth)
     values = [step.settings.get("value") for step in child.steps if step.sets_return_value]
     if not values:
-        return code, f"'{name}' never sets a return value.", depth
-    keys = [
-        entry.get("key")
-        for value in values
-        if isinstance(value, list)
-        for entry in value
-        if type(entry) is dict
-    ]
+        return Absence(code, f"'{name}' never sets a return value.", depth)
     if len(path) == depth or not all(isinstance(value, list) for value in values):
         return None
-    known = Names((str(key), None) for key in keys)
     if path[depth] in known or any("@" in key for key in known):
         return None
-    return (
+    return Absence(
         code,
         f"'{name}' never returns the key '{path[depth]}'.{child.survey.hint(path[depth], known)}",
         depth + 1,

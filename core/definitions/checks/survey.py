@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from rerail.core.definitions.catalog import Definitions
-from rerail.core.definitions.checks.certainty import severity_if_absent
+from rerail.core.definitions.checks.certainty import severity_if_absent, tested_keys
 from rerail.core.definitions.graph import Graph
 from rerail.core.definitions.models import Activity, Pipeline
 from rerail.core.definitions.parsing import static_name
@@ -21,6 +21,7 @@ from rerail.core.expressions import (
     compile_expression,
     expressions_in,
 )
+from rerail.core.expressions.tree import Access
 from rerail.core.names import Names
 
 SETTINGS = "typeProperties"
@@ -125,6 +126,21 @@ class Step(Dynamic):
         given = self.settings.get("parameters")
         return given if isinstance(given, dict) and (SETTINGS, "parameters") not in self.expressions else {}
 
+    def origin_of(self, read: Read) -> Read:
+        """A read of the item, as one of the first element of what the loop around it reads."""
+        is_own_item = read.kind == "item" and self.type != "Filter"
+        loop = next((each for each in self.around if each.type == "ForEach"), None) if is_own_item else None
+        items = loop.expressions.get((SETTINGS, "items")) if loop else None
+        if not (items and isinstance(items.tree, Access) and len(items.reads) == 1):
+            return read
+        kind, name, path = items.reads[0]
+        is_plain = kind == "activity" and items.tree.target.name.lower() == "activity"
+        return (
+            Read(kind, name, (*path, 0, *read.path))
+            if is_plain and len(path) == len(items.tree.steps)
+            else read
+        )
+
     def problem(self, severity: Severity, code: str, message: str, *keys: str | int) -> Problem:
         return self.activity.place.at(*keys).problem(
             severity, code, message, self.outline.pipeline.name, self.name
@@ -150,6 +166,24 @@ class Outline:
             if step.variable:
                 found.setdefault(step.variable.lower(), []).append(step)
         return found
+
+    @cached_property
+    def returned(self) -> list[tuple[str, Step, int]]:
+        """Each key of the return value, with the step that sets it and its place in that step's list."""
+        return [
+            (str(entry.get("key")), step, index)
+            for step in self.steps
+            if step.sets_return_value and isinstance(entries := step.settings.get("value"), list)
+            for index, entry in enumerate(entries)
+            if isinstance(entry, dict)
+        ]
+
+    @cached_property
+    def tested(self) -> set[tuple[str, str]]:
+        """Each activity and key, in lower case, for which some expression asks whether it is there."""
+        return {
+            pair for step in self.steps for each in step.expressions.values() for pair in tested_keys(each)
+        }
 
     def problem(self, severity: Severity, code: str, message: str, *keys: str | int) -> Problem:
         return self.pipeline.place.at(*keys).problem(severity, code, message, self.pipeline.name)
@@ -188,7 +222,7 @@ class Survey:
         return sorted(unique.values(), key=lambda problem: (problem.file, problem.line))
 
     def _masked(self, problem: Problem) -> Problem:
-        for secret in self.definitions.secrets:
+        for secret in sorted(self.definitions.secrets, key=len, reverse=True):
             if secret and secret in problem.message:
                 problem = problem.model_copy(update={"message": problem.message.replace(secret, "***")})
         return problem

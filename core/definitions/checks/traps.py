@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rerail.core.definitions.activity_types import CALLS, KNOWN_TYPES, REQUIRED_SETTINGS
 from rerail.core.definitions.checks.survey import SETTINGS, Body, Step
 from rerail.core.definitions.graph import is_met
+from rerail.core.definitions.models import Activity
 from rerail.core.definitions.problems import Problem
 from rerail.core.definitions.values import is_true
 
@@ -36,7 +37,11 @@ def _is_parallel(step: Step) -> bool:
 
 
 def all_must_fail(step: Step) -> Iterator[Problem]:
-    failures = list(dict.fromkeys(d.activity for d in step.activity.depends_on if d.conditions == {"Failed"}))
+    failures = _failures_awaited(step.activity)
+    # A fallback runs only after a failure, so to wait for both is to wait for the fallback alone.
+    upstreams = filter(None, map(step.body.graph.activities.get, failures))
+    implied = {name for upstream in upstreams for name in _failures_awaited(upstream)}
+    failures = [name for name in failures if name not in implied]
     if len(failures) > 1:
         listed = " and ".join(f"'{name}'" for name in failures[:3]) + " and the rest" * (len(failures) > 3)
         message = (
@@ -44,6 +49,10 @@ def all_must_fail(step: Step) -> Iterator[Problem]:
             "To catch any failure of a chain, depend on its last step with Failed and Skipped."
         )
         yield step.problem("warning", "handler-needs-all-failures", message, "dependsOn")
+
+
+def _failures_awaited(activity: Activity) -> list[str]:
+    return list(dict.fromkeys(each.activity for each in activity.depends_on if each.conditions == {"Failed"}))
 
 
 def endless_until(step: Step) -> Iterator[Problem]:
@@ -120,7 +129,9 @@ def self_cancel(step: Step) -> Iterator[Problem]:
     url = _cancel_url(step)
     if url is None or re.search(r"isrecursive=(?!false)", url):
         return
-    if call := next((other for other in step.outline.steps if other.type in CALLS), None):
+    if call := next(
+        (other for other in step.outline.steps if other.type in CALLS and other is not step), None
+    ):
         message = (
             f"'{step.name}' cancels this run, but child runs such as that of '{call.name}' go on. "
             "Add isRecursive=true to the URL."
@@ -129,10 +140,24 @@ def self_cancel(step: Step) -> Iterator[Problem]:
 
 
 def _cancel_url(step: Step) -> str | None:
-    """The URL in lower case, if the step cancels its own run."""
+    """The URL in lower case, if the step cancels its own run, or has a child do that."""
+    child = step.outline.survey.outline(step.activity.child)
+    if child is None:
+        return _url_cancelling(step, [".runid"])
+    passed = (
+        use.keys[-1]
+        for use in step.uses
+        if use.read.kind == "system" and str(use.read.name).lower() == "runid"
+    )
+    marks = ["triggeredbypipelinerunid", *(f".{key}".lower() for key in passed)]
+    return next(filter(None, (_url_cancelling(inner, marks) for inner in child.steps)), None)
+
+
+def _url_cancelling(step: Step, marks: list[str]) -> str | None:
     url = step.expressions.get((SETTINGS, "url")) if step.type == "WebActivity" else None
     text = url.text.lower() if url else ""
-    return text if all(part in text for part in ("pipelineruns", "/cancel", ".runid")) else None
+    is_cancel = "pipelineruns" in text and "/cancel" in text
+    return text if is_cancel and any(mark in text for mark in marks) else None
 
 
 def unevaluated_text(step: Step) -> Iterator[Problem]:
