@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from rerail.core.activities.context import RETURN_VALUE, ContainerError, RunApi
 from rerail.core.activities.job import Job
 from rerail.core.activities.mocks import Mock
 from rerail.core.engine import provenance, reuse
+from rerail.core.engine.blocking import run_blocking
 from rerail.core.engine.causes import answer_for_variables, decided_by, failures_read, led_by
 from rerail.core.engine.errors import error_of
 from rerail.core.engine.frame import Frame, Result
@@ -271,9 +273,7 @@ class Attempt:
                 self.session.own(asyncio.create_task(self.session.wait_for_other_runs()))
 
     async def work(self, handler: Callable[[Job], Any]) -> Any:
-        loop, session = asyncio.get_running_loop(), self.session
-        is_cancelled = False
-
+        loop, session, cancelled = asyncio.get_running_loop(), self.session, Event()
         job = Job(
             name=self.name,
             input=self.input,
@@ -281,26 +281,14 @@ class Attempt:
             network=self.network,
             hide=lambda text: loop.call_soon_threadsafe(self.hide, text),
             now=self.frame.now(),
-            cancelled=lambda: is_cancelled,
+            cancelled=cancelled.is_set,
             progress=lambda counts: loop.call_soon_threadsafe(self._report, counts),
             notice=lambda code, message: loop.call_soon_threadsafe(self.notice, code, message),
         )
         if profile := session.profile:
             handler = partial(profile.dispatch, handler, self.type)
         session.writer.commit()
-        with session.clock.real_work():
-            if session.request.seed is not None:
-                return handler(job)  # One at a time, so that the order is the same in every run.
-            done = loop.run_in_executor(session.threads, _unless_cancelled, handler, job)
-            while not done.done():
-                try:
-                    await asyncio.wait([done])
-                except asyncio.CancelledError:
-                    is_cancelled = True
-        # Work that got done despite a cancel is on record as done, so that a rerun does not repeat it.
-        if is_cancelled and (done.exception() or done.result() is None):
-            raise asyncio.CancelledError
-        return done.result()
+        return await run_blocking(session, partial(handler, job), cancelled)
 
     def _resumed(self) -> Node | None:
         """What fails before doing anything, as on a typing mistake, leaves the earlier result standing."""
@@ -357,9 +345,6 @@ class Attempt:
         message = f"Cancelled by the activity '{self.name}'"
         if causes and (first := self.run.first_error(causes)):
             message += f", after {first}"
-        return Ending.cancelled(message, tuple(causes))
-
-
-def _unless_cancelled(handler: Callable[[Job], Any], job: Job) -> Any:
-    """Work that waited for a free thread may no longer be wanted."""
-    return None if job.cancelled() else handler(job)
+        return Ending.cancelled(
+            message, (*causes, self.node)
+        )  # With its own node, so that it is never reused.

@@ -1,30 +1,27 @@
-"""Executes pipelines: bodies, the activities in them, and the bodies and children inside those."""
+"""Executes one attempt at an activity, with the bodies and child runs inside it."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
 from rerail.core.activities.context import ChildRun, InnerFailure
 from rerail.core.activities.settings import number, timespan
-from rerail.core.definitions.graph import FAILURES, is_met
-from rerail.core.engine import answers, calls, provenance, queueing, reuse, scheduling
+from rerail.core.engine import answers, calls, provenance, reuse, scheduling
 from rerail.core.engine.attempt import Attempt
+from rerail.core.engine.bodies import run_body, run_pipeline
 from rerail.core.engine.debugger import Supplied
 from rerail.core.engine.errors import status_of
 from rerail.core.engine.frame import Frame, Result
 from rerail.core.engine.masking import Masking
-from rerail.core.engine.reuse import FIRST_RUN, Verdict
 from rerail.core.engine.run import Ending, Run
 from rerail.core.engine.session import Profile
-from rerail.core.engine.steps import Body, Step
-from rerail.core.errors import ActivityError, UsageError
+from rerail.core.engine.steps import Body
+from rerail.core.errors import UsageError
 from rerail.store.errors import StoreError
 from rerail.store.events import (
     MASK,
     ActivityPaused,
-    ActivitySkipped,
     Error,
     IterationFinished,
     IterationStarted,
@@ -40,101 +37,6 @@ _MOST_RETRIES = 1000
 
 class _UnforeseeableError(Exception):
     """A plan has reached something that only running would tell."""
-
-
-async def run_pipeline(run: Run) -> None:
-    run.task = asyncio.current_task()
-    ending, frame = Ending("Cancelled"), Frame(run)
-    try:
-        earlier = run.earlier.tree.root if run.earlier else None
-        async with queueing.turn(run) if run.is_queued and not run.stopping else nullcontext():
-            ending = Ending.of(await _run_body(run.program.body, frame, earlier))
-    except asyncio.CancelledError:
-        pass
-    finally:
-        run.unreal = frame.any_unreal() if run.session.profile else None
-        run.end(run.stopping or ending)
-
-
-async def _run_body(body: Body, frame: Frame, earlier: Node | None) -> InnerFailure | None:
-    if earlier and frame.run.earlier:
-        frame.earlier = frame.run.earlier.executions(earlier, body.graph)
-    if body.is_chain:
-        for step in body.steps.values():
-            await _perform(step, frame)
-    else:
-        await scheduling.in_dependency_order(body, frame, _perform)
-    return scheduling.outcome(body, frame) if frame.run.failed else None
-
-
-async def _perform(step: Step, frame: Frame) -> None:
-    """Skips, reuses or executes an activity whose upstreams have all ended."""
-    run, results = frame.run, frame.results
-    if run.stopping:
-        raise asyncio.CancelledError
-    is_due, is_dirty = True, frame.is_dirty
-    for dependency in step.dependencies:
-        upstream = results[dependency.activity]
-        is_due = is_due and is_met(dependency, upstream.status)
-        is_dirty = is_dirty or upstream.is_fresh
-    if not is_due or step.inactive:
-        result = _skip(step, frame, is_due)
-        result.is_fresh = is_dirty
-        before = frame.earlier.get(step.name)
-        result.has_changed = before is None or before.status != ("Inactive" if is_due else "Skipped")
-        if run.session.profile:
-            result.unreal = provenance.unreal_upstream(step, frame)
-    else:
-        verdict = await reuse.judge(step, frame, run.earlier, is_dirty=is_dirty) if run.earlier else FIRST_RUN
-        if verdict.earlier and not verdict.reason:
-            result = reuse.reuse(step, frame, verdict.earlier, lambda frozen: _fetch_again(step, frozen))
-            await asyncio.sleep(0)
-        elif step.has_policy:
-            result = await _with_retries(step, frame, verdict)
-        else:
-            result = await Execution(step, frame, verdict, 0).execute()
-    results[step.name] = result
-    if result.status in FAILURES:
-        run.note_failure(step.name, result.node, result.shown_error, result.causes)
-
-
-def _skip(step: Step, frame: Frame, is_inactive: bool) -> Result:
-    run = frame.run
-    result = Result(step, run.next_node(), step.activity.inactive_mark if is_inactive else "Skipped")
-    result.is_inactive = is_inactive
-    result.started = result.ended = at = run.session.clock.now()
-    status: Status = "Inactive" if is_inactive else "Skipped"
-    run.record(
-        ActivitySkipped(
-            at=at, node=result.node, parent=frame.node, name=step.name, status=status, type=step.type
-        )
-    )
-    return result
-
-
-async def _with_retries(step: Step, frame: Frame, verdict: Verdict) -> Result:
-    for attempt in range(_MOST_RETRIES + 1):
-        execution = Execution(step, frame, FIRST_RUN if attempt else verdict, attempt)
-        result = await execution.execute()
-        if result.status not in FAILURES or not execution.will_retry:
-            break
-        await asyncio.sleep(execution.retry_seconds)
-    return result
-
-
-async def _fetch_again(step: Step, frame: Frame) -> Result:
-    """Executes a reused activity for the sake of its secret. That makes nothing else run again."""
-    earlier = frame.earlier[step.name] if step.starts_child or step.is_pure else None
-    verdict = Verdict("a step that must run reads its secret output", earlier, is_unchanged=True)
-    was_fresh = frame.run.is_fresh
-    result = await _with_retries(step, frame, verdict)
-    frame.run.is_fresh = was_fresh
-    if result.status != frame.results[step.name].status:
-        cause = result.shown_error.get("message", "")
-        raise ActivityError(
-            "BadRequest", f"The secret output of '{step.name}' could not be had again. {cause}"
-        )
-    return result
 
 
 class Execution(Attempt):
@@ -328,7 +230,7 @@ class Execution(Attempt):
     async def run_child(self, pipeline: str, arguments: dict[str, Any], *, wait: bool) -> ChildRun:
         child = self._child = calls.start_child(self, pipeline, arguments, waits=wait)
         child.unreal = self.unreal
-        finished = scheduling.launch(child, run_pipeline(child))
+        finished = scheduling.launch(child, run_pipeline(child, Execution))
         if not wait:
             self._ran_inside = True
             return ChildRun(child.program.name, child.id)
@@ -388,7 +290,7 @@ class Execution(Attempt):
 
     async def _run_inside(self, body: Body, frame: Frame, earlier: Node | None) -> InnerFailure | None:
         frame.unreal = self.unreal
-        failure = await _run_body(body, frame, earlier)
+        failure = await run_body(body, frame, earlier, Execution)
         if self.session.profile:
             self._unreal_inside = self._unreal_inside or frame.any_unreal(body.steps)
         if self.run.earlier and any(frame.results[name].is_fresh for name in body.steps):

@@ -21,7 +21,8 @@ _CARRIED_OVER = {
 _VALUES = {"input", "output", "value", "item"}
 _AS_REUSED = {"reused": True, "reason": "", "resumes": None}
 _UNKNOWN = b"?"
-_CUT_SHORT = {
+_UNSETTLED = {
+    "Succeeded": "it led to the end of the earlier run",
     "Cancelled": "it was cancelled",
     "Interrupted": "it was interrupted, and may already have been done",
 }
@@ -78,7 +79,7 @@ async def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -
     if is_settled:
         reason = "" if is_unchanged else "it changed, or something that it reads did"
     else:
-        reason = _CUT_SHORT.get(node.status, "it failed")
+        reason = _UNSETTLED.get(node.status, "it failed")
     if not (step.bodies or step.starts_child) or start.get("mocked"):
         return Verdict(reason, replaces=node) if reason else Verdict(earlier=node)
     contents = run.session.workshop.programs.contents(step)

@@ -74,7 +74,6 @@ class Run:
         self.depth: int = parent.depth + 1 if parent else 0
         self.live: dict[str, Run] = parent.live if parent else {}
         """The runs of this family that have not ended."""
-        self.live[self.id] = self
 
         self.is_queued = bool(program.pipeline.concurrency)
         self.unreal: str | None = None
@@ -90,6 +89,8 @@ class Run:
         self.stopping: Ending | None = None
         self.spares_children = False
         self.has_failed_fast = False
+        self.cancelled_for: tuple[int, ...] = ()
+        """If it cancelled a run above it and went on itself: the nodes behind that."""
         self.task: asyncio.Task[Any] | None = None
         self.ending: Ending | None = None
         self.on_end: Callable[[], None] = lambda: None
@@ -202,15 +203,7 @@ class Run:
                 profile=session.profile.name if session.profile else None,
             )
         )
-        if (
-            self.earlier
-            and not self.parent
-            and (later := session.workshop.log.history.rerun_after(self.earlier.tree.summary))
-        ):
-            message = (
-                f"That run was rerun already, as {later.run_id[:8]}. What was done there is not reused here."
-            )
-            self.notice(0, "not-the-latest", message)
+        self.live[self.id] = self
         if self._placeholders and self._placeholders.notice:
             self.notice(0, "placeholders", self._placeholders.notice)
 
@@ -252,7 +245,7 @@ class Run:
                 variables=self._shown_variables(),
                 return_value=session.keep(returned.shown),
                 error=ending.shown_error,
-                causes=ending.failure.causes if ending.failure else (),
+                causes=(*(ending.failure.causes if ending.failure else ()), *self.cancelled_for),
                 mocked=self.mocked,
                 masked=returned.shown is not returned.value,
             )

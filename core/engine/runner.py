@@ -7,10 +7,11 @@ from typing import Any
 
 from rerail.core.activities.context import InnerFailure
 from rerail.core.activities.mocks import Mock
+from rerail.core.engine.bodies import run_pipeline
 from rerail.core.engine.clock import ClockedLoop
 from rerail.core.engine.debugger import Supplied
 from rerail.core.engine.earlier import Earlier
-from rerail.core.engine.execution import run_pipeline
+from rerail.core.engine.execution import Execution
 from rerail.core.engine.request import RunRequest
 from rerail.core.engine.run import Argument, Ending, Run
 from rerail.core.engine.secrets import hide_credentials, texts_in
@@ -45,6 +46,9 @@ class Runner:
             self._requests_seen, self._version = session.log.newest_seq(), session.log.database.version()
             self._run = Run(session, program, self._arguments(earlier), Earlier(earlier) if earlier else None)
             self._run.begin()
+            if earlier and (later := workshop.log.history.rerun_after(earlier.summary)):
+                message = f"That run was rerun already, as {later.run_id[:8]}. Its work is not reused here."
+                self._run.notice(0, "not-the-latest", message)
             session.writer.commit()
             self._held = held.pop_all()
         self.run_id = self._run.id
@@ -104,7 +108,7 @@ class Runner:
 
     async def _supervise(self) -> None:
         session = self._session
-        session.own(asyncio.create_task(run_pipeline(self._run)))
+        session.own(asyncio.create_task(run_pipeline(self._run, Execution)))
         while session.tasks:
             await asyncio.wait(session.tasks)
         if session.fault:
@@ -171,6 +175,8 @@ class Runner:
             if each is not run and each.parent and run in each.lineage():
                 if request.recursive:
                     each.stop(ending, recursive=False)
+                elif ending.failure:
+                    each.cancelled_for = ending.failure.causes
                 ending = ending.caused_by(each.parent_node)
         return ending if run in caller.lineage() else ending.caused_by()
 

@@ -7,6 +7,7 @@ from support import (
     eventually,
     executed,
     for_each,
+    if_true,
     outside,
     pipeline,
     set_variable,
@@ -75,14 +76,20 @@ def test_the_route_reaches_children_only_when_recursive(make, query, child_statu
     assert [each.status for each in run.family()] == ["Cancelled", child_status]
 
 
-def test_a_child_that_cancels_its_parent_is_traced(make):
-    stop = cancel(
-        ADF + "&isRecursive=true", "@{pipeline().TriggeredByPipelineRunId}", after={"Load": "Failed"}
-    )
+def test_a_rerun_does_not_get_past_a_cancel_by_reusing_it(make):
+    factory = make(pipeline("P", if_true("If", "@true", cancel(ADF)), outside("After", after="If")))
+    assert [factory.run("P").status, factory.rerun().status] == ["Cancelled", "Cancelled"]
+    assert statuses(factory.get(), "After") == []
+
+
+@pytest.mark.parametrize("query", ["", "&isRecursive=true"])
+def test_a_child_that_cancels_its_parent_is_traced(make, query):
+    stop = cancel(ADF + query, "@{pipeline().TriggeredByPipelineRunId}", after={"Load": "Failed"})
     parent, child = pipeline("P", call("Call", "Child")), pipeline("Child", outside("Load"), stop)
     run = make(parent, child, config='[[mock]]\nactivity = "Load"\nerror = { message = "boom" }').run("P")
     assert run.status == "Cancelled"
     assert [failure.error["message"] for failure in root_causes(run)] == ["boom"]
+    assert executed(make(config="").rerun()) == ["Load"]
 
 
 def test_fail_fast_stops_the_loop_and_its_children_and_fails_the_run(make):
