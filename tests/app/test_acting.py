@@ -50,6 +50,7 @@ async def test_a_rerun_is_previewed_and_does_what_the_preview_said(make, use):
         await user.press("R")
         await user.sees("1 would run, and 2 would be reused.")
         await user.press("down")
+        await user.sees("● All")
         await user.sees("3 would run, and 0 would be reused.")
         await user.press("down")
         await user.sees("2 would run, and 1 would be reused.")

@@ -66,6 +66,8 @@ class RerunForm(Form):
 
     def on_outline_view_moved(self, event: OutlineView.Moved) -> None:
         if event.view is self._modes:
+            self._modes.outline.rebuild()
+            self._modes.sync()
             self._preview()
 
     def action_accept(self) -> None:

@@ -189,6 +189,8 @@ class Outline:
             self._folds.setdefault(key[: size - 1], {})[key[size - 1]] = True
 
     def _clear(self) -> None:
+        self.edition = object()
+        """A new one after each rebuild. Within one, a line is always drawn the same."""
         self._length = 0
         self._pieces: list[tuple[int, Placed | _Stretch]] = []
         self._lines: dict[Key, int] = {}

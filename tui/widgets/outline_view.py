@@ -86,7 +86,6 @@ class OutlineView(ScrollView, can_focus=True):
         if top != self.scroll_offset.y:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
         width = self.line_width
-        self._drawn.cache_clear()
         changed = (y for y in range(height) if self._painted.get(y) != self._content(y, width))
         if regions := [Region(0, y, width, 1) for y in changed]:
             self.refresh(*regions)
@@ -192,7 +191,7 @@ class OutlineView(ScrollView, can_focus=True):
             return [(f" {said[y]}", "dim")] if y < len(said) else [], False
         is_selected = line == self._cursor
         edge = "▎" if is_selected and self.has_focus else " "
-        return [(edge, "busy"), *self._drawn(line, width - 2)], is_selected
+        return [(edge, "busy"), *self._drawn(self.outline.edition, line, width - 2)], is_selected
 
     def _line_at(self, y: int) -> int:
         line = self.scroll_offset.y + y
@@ -201,7 +200,7 @@ class OutlineView(ScrollView, can_focus=True):
         parent = self.outline.line_of(self.outline[line + 1].key[:-1])
         return line if parent is None else parent
 
-    def _draw(self, line: int, width: int) -> Line:
+    def _draw(self, edition: object, line: int, width: int) -> Line:
         placed = self.outline[line]
         row, margin = placed.row, ""
         if placed.key and not self.outline.is_flat:
