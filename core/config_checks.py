@@ -116,7 +116,9 @@ def _services_in(value: Any) -> Iterator[str]:
 
 
 def _unusable_triggers(definitions: Definitions) -> Iterator[Problem]:
-    for name in definitions.triggers:
+    for name, trigger in definitions.triggers.items():
+        if definitions.placeholders(trigger):  # A deployment supplies what the template leaves open.
+            continue
         from rerail.core.service.triggers.kinds import rule_of
 
         try:

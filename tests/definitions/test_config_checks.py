@@ -1,5 +1,7 @@
 """Settings in rerail.toml and in triggers that can never take effect."""
 
+import json
+
 import pytest
 from support import activity, for_each, outside, pipeline, write_factory
 
@@ -89,3 +91,19 @@ def test_a_trigger_must_be_able_to_fire(tmp_path, frequency, found):
 def test_a_slip_of_the_hand_is_named(tmp_path, config, phrase):
     with pytest.raises(DefinitionError, match=phrase):
         problems(tmp_path, config)
+
+
+def test_a_trigger_may_leave_its_start_to_the_deployment(tmp_path):
+    recurrence = {"frequency": "Day", "interval": 1, "startTime": "[parameters('start')]"}
+    trigger = {
+        "type": "Microsoft.DataFactory/factories/triggers",
+        "name": "f/T",
+        "properties": {"type": "ScheduleTrigger", "typeProperties": {"recurrence": recurrence}},
+    }
+    template = {"contentVersion": "1", "parameters": {"start": {"type": "string"}}, "resources": [trigger]}
+    write_factory(tmp_path, files={"t.json": json.dumps(template)})
+    found = [
+        config_problems(load(tmp_path, values), load_config(tmp_path), tmp_path / "rerail.toml")
+        for values in ({}, {"start": "soon"})
+    ]
+    assert [[problem.code for problem in each] for each in found] == [[], ["invalid-trigger"]]
