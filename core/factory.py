@@ -140,7 +140,13 @@ class Factory:
             self.reload()
         except DefinitionError as error:
             return [*error.problems, *checks.check(load(self.path))]
-        return checks.check(self.definitions, self.config.check.ignore)
+        from rerail.core.config_checks import config_problems
+
+        definitions, config = self.definitions, self.config
+        return [
+            *checks.check(definitions, config.check.ignore),
+            *config_problems(definitions, config, self.config_file),
+        ]
 
     # Running
 

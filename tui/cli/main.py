@@ -1,5 +1,6 @@
 """The `rerail` command: finds the subcommand, and turns errors into messages and exit statuses."""
 
+import atexit
 import gc
 import io
 import os
@@ -41,6 +42,7 @@ _HELP = """Run and debug Azure Data Factory, Synapse and Fabric pipelines on you
 
 def main() -> None:
     gc.set_threshold(50_000)  # Imports and large runs make many objects and few cycles.
+    atexit.register(gc.freeze)  # Nor need they be collected on the way out.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")  # A Windows pipe would not be.

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from rerail.core.definitions.syntax_hints import syntax_hint
 from rerail.core.errors import UsageError
 
 FactoryPath = Annotated[
@@ -39,7 +40,8 @@ def read_json_object(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     except json.JSONDecodeError as error:
-        raise UsageError(f"{path}:{error.lineno}: This is not valid JSON: {error.msg}.") from None
+        hint = syntax_hint(error.doc, error.lineno, error.colno)
+        raise UsageError(f"{path}:{error.lineno}: This is not valid JSON: {error.msg}.{hint}") from None
     except (ValueError, RecursionError):
         raise UsageError(f"{path} is not JSON in UTF-8 or UTF-16, or is nested too deeply.") from None
     if not isinstance(value, dict):
