@@ -1,5 +1,6 @@
 """The commands that open the full-screen app."""
 
+import os
 import shutil
 import sys
 from importlib import resources
@@ -72,6 +73,8 @@ def _open(factory: Factory, replay: str | None = None) -> None:
         factory.root  # noqa: B018 - a wrong path is reported on the command line, not inside the app
         if not sys.stdout.isatty():
             raise UsageError("The app needs a terminal. `rerail --help` lists the commands that do not.")
+        # Textual reads this as it loads. At its usual 60, a key waits up to 33 ms to be painted.
+        os.environ.setdefault("TEXTUAL_FPS", "240")
         from rerail.tui.app import open_app
 
         open_app(factory, replay=replay)
