@@ -6,7 +6,8 @@ which checks again before each real write.
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
 
 from rerail.core.activities.mocks import Mock
 from rerail.core.connectors.real.effects import HTTP_ACTIVITIES, ends_of
@@ -20,7 +21,7 @@ from rerail.core.engine.programs import Program, Programs
 from rerail.core.engine.provenance import describe
 from rerail.core.engine.steps import Body, Step
 from rerail.core.errors import UsageError, did_you_mean
-from rerail.core.expressions import Scope, expression_text
+from rerail.core.expressions import ExpressionError, Scope, expression_text, to_text
 
 _PROCEDURE_NAMES = {"storedProcedureName", "sqlReaderStoredProcedureName", "sqlReaderQuery"}
 
@@ -28,10 +29,17 @@ Cause = str | None
 """A mocked or sandboxed step that something is downstream of, in words."""
 
 
-def refuse_unsafe(programs: Programs, pipeline_name: str, profile: ActiveProfile[Any]) -> None:
+def refuse_unsafe(
+    programs: Programs,
+    pipeline_name: str,
+    profile: ActiveProfile[Any],
+    parameters: Mapping[str, Any] | None = None,
+) -> None:
     """Raises `UsageError` for a real write downstream of made-up data, or to a read-only service."""
     _refuse_unknown_services(programs.definitions, profile)
-    _Tracer(programs, profile).pipeline(programs.get(pipeline_name), None)
+    program = programs.get(pipeline_name)
+    defaults = {name: each.initial for name, each in program.pipeline.parameters.items() if each.has_default}
+    _Tracer(programs, profile).walk(program, None, {} if parameters is None else {**defaults, **parameters})
 
 
 def _refuse_unknown_services(definitions: Definitions, profile: ActiveProfile[Any]) -> None:
@@ -46,6 +54,36 @@ def _refuse_unknown_services(definitions: Definitions, profile: ActiveProfile[An
             )
 
 
+class _Beforehand(Scope):
+    """What a condition can read before the run."""
+
+    def __init__(self, parameters: Mapping[str, Any]) -> None:
+        self._parameters = dict(parameters)
+
+    def pipeline(self) -> dict[str, Any]:
+        return {"parameters": self._parameters}
+
+    def now(self) -> NoReturn:
+        raise ExpressionError("Only the run can tell.")
+
+    random = now
+
+    def bodies_entered(self, step: Step) -> list[Body]:
+        """All of a container's bodies, unless the parameters alone choose one."""
+        is_decided = all(read.kind == "parameter" and read.name in self._parameters for read in step.reads)
+        with suppress(ExpressionError):
+            if is_decided and step.type in ("IfCondition", "Switch"):
+                return [body for key in [self._branch(step)] if (body := step.bodies.get(key))]
+        return list(step.bodies.values())
+
+    def _branch(self, step: Step) -> str:
+        settings = step.evaluate(self)
+        if step.type == "IfCondition":
+            return "ifTrueActivities" if settings.get("expression") else "ifFalseActivities"
+        case = f"case:{to_text(settings.get('on'))}"
+        return case if case in step.bodies else "defaultActivities"
+
+
 class _Position(NamedTuple):
     """What is known where a step stands."""
 
@@ -58,7 +96,8 @@ class _Position(NamedTuple):
 class _Findings:
     """What flows against the order of one pipeline's steps. It only grows."""
 
-    def __init__(self) -> None:
+    def __init__(self, parameters: Mapping[str, Any]) -> None:
+        self.scope = _Beforehand(parameters)
         self.writers: dict[Step, _Position] = {}
         """The steps that put made-up data in a variable."""
         self.passes: dict[Step, str] = {}
@@ -82,15 +121,12 @@ class _Tracer:
         self._profile = profile
         self._traced: dict[tuple[Program, bool], Cause] = {}
 
-    def pipeline(self, program: Program, cause: Cause) -> Cause:
-        key = program, cause is not None
-        if key not in self._traced:
-            self._traced[key] = None  # A pipeline may call itself.
-            findings, known = _Findings(), -1
-            while known < len(findings):
-                known = len(findings)
-                self._traced[key] = self._body(program.body, _Position(cause), findings)
-        return cause or self._traced[key]
+    def walk(self, program: Program, cause: Cause, parameters: Mapping[str, Any]) -> Cause:
+        findings, known = _Findings(parameters), -1
+        while known < len(findings):
+            known = len(findings)
+            at_end = self._body(program.body, _Position(cause), findings)
+        return at_end
 
     def _body(self, body: Body, start: _Position, findings: _Findings) -> Cause:
         after: dict[str, _Position] = {}
@@ -124,7 +160,8 @@ class _Tracer:
     def _container(self, step: Step, here: _Position, findings: _Findings) -> Cause:
         if step.type in LOOPS:
             here = here._replace(loop=here.loop | {inner.name for inner in step.walk()})
-        cause = _first(here.cause, *(self._body(body, here, findings) for body in step.bodies.values()))
+        bodies = findings.scope.bodies_entered(step)
+        cause = _first(here.cause, *(self._body(body, here, findings) for body in bodies))
         if cause and step.type == "Until":
             findings.passes.setdefault(step, cause)
         return cause
@@ -134,8 +171,11 @@ class _Tracer:
             name := step.activity.child and self._programs.definitions.pipeline_name(step.activity.child)
         ):
             return cause
-        at_end = self.pipeline(self._programs.get(name), cause)
-        return at_end if is_true(step.settings.get("waitOnCompletion")) else cause
+        program = self._programs.get(name)
+        if (key := (program, cause is not None)) not in self._traced:
+            self._traced[key] = None  # A pipeline may call itself.
+            self._traced[key] = self.walk(program, cause, {})
+        return cause or self._traced[key] if is_true(step.settings.get("waitOnCompletion")) else cause
 
     def _outside(self, step: Step, settings: dict[str, Any], cause: Cause) -> Cause:
         if _has_computed_target(step, settings):

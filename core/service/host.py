@@ -14,6 +14,7 @@ from rerail.store.log import Log
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
+    from rerail.core.connectors.real.bindings import RealBindings
 
 MOST_RUNS = 200
 """How many runs one process executes at once. Each holds a thread and four open files."""
@@ -40,6 +41,8 @@ class Host(Protocol):
     def cancel(self, run: str, *, recursive: bool = ..., by: tuple[str, int] | None = ...) -> RunSummary: ...
 
     def services(self) -> "Bindings": ...
+
+    def real_services(self) -> "RealBindings | None": ...
 
 
 def find_run(log: Log, run_id: str) -> RunSummary | None:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from rerail.core.service.addresses import in_azure
 from rerail.core.service.host import Host, find_run
+from rerail.store.events import ActivityFinished
 
 if TYPE_CHECKING:
     from rerail.core.service.api import Api
 
 _ONLY_ON_A_SERVER = {"start_trigger", "stop_trigger"}
+_ABOUT_ONE_RUN = {"get_run", "query_activities", "query_pipeline_activities"}
 
 
 class Routes:
@@ -46,6 +48,22 @@ class Routes:
     def starts_a_run(self, method: str, url: str) -> bool:
         address = in_azure(method, url)
         return address is not None and address.operation in {"create_run", "rerun_trigger_run"}
+
+    def unreal_behind(self, method: str, url: str, caller_run_id: str) -> str | None:
+        """A mocked or sandboxed step in the other run that the call asks about.
+
+        To poll a run is to depend on it, as surely as to wait for a child.
+        """
+        address, log = in_azure(method, url), self._host.log
+        run = address and address.operation in _ABOUT_ONE_RUN and find_run(log, address.names["run"])
+        if not run or run.run_id == caller_run_id:
+            return None
+        if run.profile is None:
+            return f"the run {run.run_id[:8]}, which is sandboxed"
+        events = map(log.decode, log.rows(run.key))
+        return next(
+            (each.unreal for each in events if isinstance(each, ActivityFinished) and each.unreal), None
+        )
 
     def is_busy(self) -> bool:
         """Whether a run that these routes started is still going."""

@@ -70,7 +70,7 @@ def run_record(log: Log, run: RunSummary, call: Call) -> Json:
     started = log.first(run.key)
     finished = log.last(run.key, RunFinished) if run.ended else None
     is_latest = log.database.query(f"SELECT {_IS_LATEST} FROM runs WHERE key = ?", (run.key,))
-    record = {
+    record: Json = {
         "id": f"{call.address.prefix}/pipelineruns/{run.run_id}",
         "runId": run.run_id,
         "debugRunId": None,

@@ -55,6 +55,8 @@ class Server:
 
     def __enter__(self) -> Self:
         self._host.reload()
+        if self._host.profile:
+            self._host.real_services()  # A profile that cannot be used would fail every run.
         with ExitStack() as stack:
             listener = stack.enter_context(_listen(self.port))
             self.port = listener.getsockname()[1]

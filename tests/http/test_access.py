@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from support import activity
 
 from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.http.caller import Caller
 from rerail.core.connectors.http.calls import Call
 from rerail.core.connectors.http.network import Network
+from rerail.core.connectors.settings import Settings
 from rerail.core.errors import UsageError
 
 BASIC = {"type": "Basic", "username": "me", "password": {"type": "SecureString", "value": "hunter-22"}}
@@ -124,9 +126,15 @@ def test_a_token_comes_only_from_the_profile_and_goes_only_to_its_host(lab, serv
     lab.output(web(server.url, authentication={"type": kind}))
     lab.output(web(server.url))
     assert [each.headers["Authorization"] for each in server.requests] == ["Bearer the-bearer-token", None]
-    assert f'tokens."{other.host}"' in lab.error(web(other.url, authentication={"type": kind}))
-    assert other.requests == []
+    lab.output(web(other.url, authentication={"type": kind}))
+    assert [each.headers["Authorization"] for each in other.requests] == [None]
     assert b"the-bearer-token" not in lab.stored()
+
+
+def test_a_call_for_another_machine_is_not_made_up_without_its_token():
+    caller = Caller(Network("dev", [], {}, {}, {}), hide=print)
+    with pytest.raises(DataError, match=r'tokens\."api\.invalid"'):
+        caller.authenticated(Call.to("GET", "https://api.invalid/", ""), "MSI", Settings({}))
 
 
 def test_proxies_and_netrc_are_ignored(lab, server, other, monkeypatch, tmp_path):

@@ -149,6 +149,32 @@ def files_in(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
+class Account:
+    def __init__(self, site):
+        self.endpoint = needs("RERAIL_TEST_AZURITE", "adlfs")
+        from azure.storage.blob import ContainerClient
+
+        self.box, self.key = f"box{os.urandom(6).hex()}", os.environ["RERAIL_TEST_AZURITE_KEY"]
+        login = {"account_name": "rerail", "account_key": self.key}
+        self._container = ContainerClient(self.endpoint, self.box, login)
+        site.bind("Lake", "az://rerail", endpoint=self.endpoint, account_key="${RERAIL_TEST_AZURITE_KEY}")
+
+    def put(self, files):
+        if not self._container.exists():
+            self._container.create_container()
+        for name, text in files.items():
+            self._container.upload_blob(name, text, overwrite=True)
+
+    def mark_folder(self, name):
+        """As a hierarchical namespace shows a folder."""
+        self._container.upload_blob(name, b"", metadata={"hdi_isfolder": "true"})
+
+    def files(self):
+        return {
+            name: self._container.download_blob(name).readall() for name in self._container.list_blob_names()
+        }
+
+
 class Cluster:
     """A Dask scheduler and its workers, each a process of its own on the loopback address."""
 

@@ -262,3 +262,14 @@ def test_times_with_a_zone_are_in_utc(site, db):
     pq.write_table(pa.table({"at": [datetime(2024, 6, 1, 12, tzinfo=UTC)]}), lake / "in" / "rows")
     site.output(copy("In", file("in/rows", "Parquet"), table("t")))
     assert site.output(lookup("Read", table("t")))["value"][0]["at"].startswith("2024-06-01T12:00:00")
+
+
+def test_a_copy_does_not_block_the_truncate_of_its_own_source(site, db):
+    numbers = db.pick("generate_series(1, 150000) n", "(SELECT seq AS n FROM seq_1_to_150000) s")
+    db(f"CREATE TABLE t AS SELECT n, repeat('x', 200) AS pad FROM {numbers}")
+    source, sink = (
+        {"sqlReaderQuery": "SELECT * FROM dbo.t WHERE n > 9"},
+        {"preCopyScript": "TRUNCATE TABLE dbo.t"},
+    )
+    site.output(copy("Trim", table(), table("t"), source, sink, policy={"timeout": "0.00:01:00"}))
+    assert db("SELECT count(*), min(n), max(n) FROM t") == [(149_991, 10, 150_000)]

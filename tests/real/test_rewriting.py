@@ -29,17 +29,21 @@ def session(server):
 
     with own_database(server) as database:
         endpoint = Endpoint.of("Sql", ServiceSettings(url=database.url))
-        with RealDatabase(endpoint, writable=True, speaks_tsql=True).session() as session:
+        with RealDatabase(endpoint, [], writable=True, speaks_tsql=True).session() as session:
             session.execute(SETUP)
             yield session
 
 
 def answer(session, sql):
-    """The first column of the last result set. Whatever the batch changed is undone."""
+    """Whatever the batch changed is undone."""
     try:
-        return [row[0] for row in session.execute(f"BEGIN TRAN; {sql}").result_sets[-1].rows]
+        return answer_of(session.execute(f"BEGIN TRAN; {sql}"))
     finally:
         session.execute("ROLLBACK")
+
+
+def answer_of(result):
+    return [row[0] for row in result.result_sets[-1].rows]
 
 
 ANSWERS = {
@@ -96,12 +100,58 @@ ANSWERS = {
     "UPDATE Orders SET Paid = 1, OrderID = 7.9 WHERE Paid IS NULL SELECT MAX(OrderID) FROM Orders": [7],
     "SET NOCOUNT ON DELETE dbo.Orders WHERE OrderID > 1\nSELECT COUNT(*) FROM Orders": [1],
     "INSERT Orders (OrderID) VALUES (9)\nSELECT MAX(OrderID) FROM Orders": [9],
+    "SELECT t.Table_Schema + '.' + TABLE_NAME FROM information_schema.TABLES t WHERE TABLE_SCHEMA = 'DBO' "
+    "AND TABLE_TYPE = 'BASE TABLE' AND TABLE_NAME IN ('ORDERS', 'x') AND TABLE_NAME LIKE 'ord%'": [
+        "dbo.Orders"
+    ],
+    "SELECT OrderID FROM Orders WHERE Paid = true": [1],
+    "IF OBJECT_ID(N'[dbo].[orders]', 'U') IS NOT NULL DELETE Orders SELECT COUNT(*) FROM Orders": [0],
+    "IF OBJECT_ID('dbo.Absent') IS NOT NULL TRUNCATE TABLE dbo.Absent SELECT 1": [1],
+    "IF OBJECT_ID('Orders', 'V') IS NULL SELECT 'table'; ELSE SELECT 'view'": ["table"],
+    "IF SCHEMA_ID('dbo') IS NULL SELECT 1 ELSE IF SCHEMA_ID('absent') IS NULL SELECT 2": [2],
+    "IF NOT EXISTS (SELECT 1 FROM Orders WHERE OrderID = 1) BEGIN SELECT 1; SELECT 2 END ELSE SELECT 3": [3],
+    "IF (SELECT MAX(Amount) FROM Orders WHERE OrderID = 4) > 0 SELECT 1 ELSE BEGIN SELECT 2; END": [2],
+    "DECLARE @n int = 3 IF @n > 2 BEGIN SET @n = @n + 1 IF @n = 9 SET @n = 0 END SELECT @n": [4],
+    "SELECT 'a::b || `c`' -- ILIKE": ["a::b || `c`"],
 }
 
 
 @pytest.mark.parametrize("sql", ANSWERS)
 def test_everyday_sql_gives_sql_servers_answer(session, sql):
     assert answer(session, sql) == ANSWERS[sql]
+
+
+def test_a_table_gets_its_identity_and_defaults(session):
+    create = """
+        IF OBJECT_ID('dbo.Log') IS NULL CREATE TABLE dbo.Log (
+            Id int IDENTITY(1,1) PRIMARY KEY, Note text, Open_ bit DEFAULT 1, At datetime2 DEFAULT GETDATE())
+        INSERT dbo.Log (Note) VALUES ('some words')
+    """
+    result = session.execute(
+        f"{create} {create} SELECT Id, Note FROM Log WHERE Open_ = 1 AND At > '2020-01-01'"
+    )
+    assert sorted(result.result_sets[0].rows) == [(1, "some words"), (2, "some words")]
+
+
+OWN_SQL = {
+    "postgresql": [
+        "SELECT '3'::int",
+        "SELECT max(n) FROM generate_series(1, 3) n",
+        "SELECT length('a' || 'bc') WHERE 'A' ILIKE 'a'",
+        "DO $$ BEGIN PERFORM 1; END $$; SELECT 3",
+        "CREATE TEMP TABLE IF NOT EXISTS own (n int); INSERT INTO own VALUES (3) RETURNING n",
+    ],
+    "mariadb": [
+        "SELECT COUNT(*) FROM `Orders`",
+        "SELECT MAX(seq) FROM seq_1_to_3",
+        "SELECT DAY('2024-01-01' + INTERVAL 2 DAY)",
+    ],
+}
+
+
+def test_sql_that_only_the_server_has_goes_to_it_untouched(session, server):
+    for sql in OWN_SQL[server.partition(":")[0]]:
+        assert answer_of(session.execute(sql)) == [3], sql
 
 
 def test_columns_are_named_as_the_query_spells_them(session):
@@ -112,7 +162,11 @@ def test_columns_are_named_as_the_query_spells_them(session):
 @pytest.mark.parametrize(
     ("sql", "named"),
     [
-        ("DELETE FROM Orders IF 1 = 1 SELECT 1", "the statement IF"),
+        ("DELETE FROM Orders WHILE 1 = 1 SELECT 1", "the statement WHILE"),
+        ("BEGIN TRY DELETE Orders END TRY BEGIN CATCH END CATCH", "BEGIN TRY"),
+        ("IF 1 = 1 BEGIN DELETE Orders", "(?i)statement|syntax"),
+        ("IF OBJECT_ID('tempdb..#t') IS NULL DELETE Orders", "#t"),
+        ("CREATE TABLE t (id int IDENTITY(5, 5))", "IDENTITY"),
         ("MERGE Orders USING x ON 1 = 1 WHEN MATCHED THEN DELETE;", "the statement MERGE"),
         ("DELETE TOP (1) FROM Orders", "TOP"),
         ("UPDATE o SET Paid = 1 FROM Orders o", "FROM"),
@@ -120,7 +174,7 @@ def test_columns_are_named_as_the_query_spells_them(session):
         ("SELECT * FROM Orders FOR JSON PATH", "JSON"),
         ("SELECT * INTO #t FROM Orders", "#t"),
         ("SELECT * FROM #t", "#t"),
-        ("SELECT * FROM INFORMATION_SCHEMA.TABLES", "INFORMATION_SCHEMA"),
+        ("SELECT * FROM INFORMATION_SCHEMA.COLUMNS", "INFORMATION_SCHEMA"),
         ("SELECT * FROM Orders WHERE [Full Name] LIKE '[a-c]%'", "LIKE"),
         ("SELECT * FROM Orders WHERE Placed > '01/02/03'", "01/02/03"),
         ("SELECT Placed + 1 FROM Orders", "Placed"),

@@ -2,7 +2,7 @@ import os
 import time
 
 import pytest
-from real.kit import copy, delete, file, files_in, lookup, needs
+from real.kit import Account, copy, delete, file, files_in, lookup
 from support import activity
 
 ROWS = "id,name\n1,Zoë\n2,Bo\n"
@@ -20,32 +20,6 @@ class Folder:
 
     def files(self):
         return {name: (self._root / name).read_bytes() for name in files_in(self._root)}
-
-
-class Account:
-    def __init__(self, site):
-        self.endpoint = needs("RERAIL_TEST_AZURITE", "adlfs")
-        from azure.storage.blob import ContainerClient
-
-        self.box, self.key = f"box{os.urandom(6).hex()}", os.environ["RERAIL_TEST_AZURITE_KEY"]
-        login = {"account_name": "rerail", "account_key": self.key}
-        self._container = ContainerClient(self.endpoint, self.box, login)
-        site.bind("Lake", "az://rerail", endpoint=self.endpoint, account_key="${RERAIL_TEST_AZURITE_KEY}")
-
-    def put(self, files):
-        if not self._container.exists():
-            self._container.create_container()
-        for name, text in files.items():
-            self._container.upload_blob(name, text, overwrite=True)
-
-    def mark_folder(self, name):
-        """As a hierarchical namespace shows a folder."""
-        self._container.upload_blob(name, b"", metadata={"hdi_isfolder": "true"})
-
-    def files(self):
-        return {
-            name: self._container.download_blob(name).readall() for name in self._container.list_blob_names()
-        }
 
 
 @pytest.fixture(params=[Folder, Account])

@@ -6,7 +6,8 @@ from rerail.core.errors import UsageError
 
 MOCKED = outside("Made up")
 TIDY = delete("Tidy", file("in/"))
-CANCEL = "https://factory.dev.azuresynapse.net/pipelineruns/x/cancel"
+API = "https://factory.dev.azuresynapse.net"
+CANCEL = f"{API}/pipelineruns/x/cancel"
 
 
 def tidy(after):
@@ -68,6 +69,42 @@ def test_a_write_downstream_of_made_up_data_is_refused_before_the_run(site, lake
 def test_a_write_that_owes_nothing_to_made_up_data_runs(site, lake, steps):
     run = site.run(*steps, others=[pipeline("Child", MOCKED)], variables={"v": ""})
     assert (run.status, files_in(lake)) == ("Succeeded", [])
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        if_true("Choose", "@equals(pipeline().parameters.mode, 'full')", MOCKED),
+        activity(
+            "Choose",
+            "Switch",
+            on="@pipeline().parameters.mode",
+            cases=[{"value": "full", "activities": [MOCKED]}],
+        ),
+    ],
+    ids=["If", "Switch"],
+)
+def test_a_branch_that_the_parameters_rule_out_does_not_count(site, lake, choice):
+    factory = site.write(choice, tidy("Choose"), parameters={"mode": "quick"})
+    with pytest.raises(UsageError, match="downstream of 'Made up'"):
+        factory.run("Main", {"mode": "full"})
+    assert (factory.run("Main").status, files_in(lake)) == ("Succeeded", [])
+
+
+@pytest.mark.parametrize(
+    ("work", "left"), [(MOCKED, ["in/a.csv"]), (wait("Real", 0), [])], ids=["mocked", "real"]
+)
+def test_to_poll_a_run_is_to_be_downstream_of_it(site, lake, work, left):
+    poll = activity(
+        "Poll", "WebActivity", method="GET", url=f"{API}/pipelineruns/@{{activity('Start').output.runId}}"
+    )
+    site.run(
+        activity("Start", "WebActivity", method="POST", url=f"{API}/pipelines/Other/createRun", body="{}"),
+        until("Done", "@equals(activity('Poll').output.status, 'Succeeded')", poll, after="Start"),
+        tidy("Done"),
+        others=[pipeline("Other", work)],
+    )
+    assert files_in(lake) == left
 
 
 def test_a_mocked_copy_does_not_lose_its_source(site, lake):

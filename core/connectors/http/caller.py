@@ -82,14 +82,16 @@ class Caller:
             return call.with_headers({"Authorization": f"Basic {login}"})
         if kind.lower() not in _BY_TOKEN:
             raise unsupported(f"{kind} authentication")
-        if not (token := self.network.token(call.origin)):
-            raise DataError(
-                "TokenNotSet",
-                f"Rerail does not sign in by itself, so {kind} authentication needs a token. Add "
-                f'tokens."{call.origin}" = "${{TOKEN}}" to [profile.{self.network.profile}], '
-                "or mock the activity.",
-            )
-        return call.with_headers({"Authorization": f"Bearer {token}"})
+        if token := self.network.token(call.origin):
+            return call.with_headers({"Authorization": f"Bearer {token}"})
+        if call.origin.is_local:  # A program on this machine seldom checks Azure's tokens.
+            return call
+        raise DataError(
+            "TokenNotSet",
+            f"Rerail does not sign in by itself, so {kind} authentication needs a token. Add "
+            f'tokens."{call.origin}" = "${{TOKEN}}" to [profile.{self.network.profile}], '
+            "or mock the activity.",
+        )
 
     def text(self, setting: Any) -> str:
         return to_text(self.network.vault.reveal(setting))

@@ -16,6 +16,7 @@ from rerail.core.names import Names
 
 if TYPE_CHECKING:
     from rerail.core.connectors.database import Database
+    from rerail.core.connectors.real.sql.streams import Stream
     from rerail.core.connectors.storage import Storage
 
 
@@ -33,11 +34,13 @@ class RealBindings(Bindings):
         super().__init__(sandbox, fixtures, projects, services)
         self.endpoints = Names(endpoints)
         self.written: frozenset[str] = frozenset()
+        self._streams: list[Stream] = []
 
     def writing_to(self, services: Collection[str]) -> Self:
         """For one activity, which is known to write to these. It shares the sandbox with this one."""
         granted = copy(self)
         granted.written = frozenset(name.lower() for name in services)
+        granted._streams = []
         return granted
 
     def serves(self, activity_type: str, input: Mapping[str, Any]) -> bool:
@@ -78,7 +81,9 @@ class RealBindings(Bindings):
         from rerail.core.connectors.real.sql.database import RealDatabase
 
         speaks_tsql = kind_of(service.get("type") or "SqlServer") == "database"
-        return RealDatabase(endpoint, writable=self._may_write(endpoint), speaks_tsql=speaks_tsql)
+        return RealDatabase(
+            endpoint, self._streams, writable=self._may_write(endpoint), speaks_tsql=speaks_tsql
+        )
 
     def _may_write(self, endpoint: Endpoint) -> bool:
         return endpoint.settings.write and endpoint.name.lower() in self.written

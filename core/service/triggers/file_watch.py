@@ -3,8 +3,9 @@
 from datetime import datetime
 from time import monotonic
 from typing import Any
+from urllib.parse import quote
 
-from rerail.core.connectors.storage import Storage
+from rerail.core.connectors.storage import LocalStorage, Storage
 from rerail.core.connectors.targets import target_of
 from rerail.core.errors import UsageError
 from rerail.core.service.host import Host
@@ -15,15 +16,14 @@ _ACCOUNTS = {"AzureBlobStorage", "AzureStorage", "AzureBlobFS"}
 _BASELINE = ""
 """The entry, among the files seen, that says what was being watched."""
 _IDLE_PER_BUSY = 10
+_REMOTE_PAUSE_SECONDS = 2.0
+"""Azure charges for each listing."""
 
 
 class FileWatch:
     """Compares listings with the last one, which is stored, so that no restart loses or repeats a file."""
 
     def __init__(self, starter: Starter, rule: StorageEvents) -> None:
-        if starter.host.profile:
-            # A file in the sandbox must not start a run that then moves or deletes a real one.
-            raise UsageError("Only the sandbox is watched for files. Under a profile, fire it with --file.")
         self._starter = starter
         self._rule = rule
         self._services = _services(starter.host, rule.account)
@@ -50,7 +50,9 @@ class FileWatch:
                 claims = [starter.claim(self._rule.occasion(path, now), recurs=True) for path in paths]
                 firings.note_files(starter.name, stamps, claims)
         self._earlier = found
-        self._next_look = monotonic() + (monotonic() - began) * _IDLE_PER_BUSY
+        is_local = all(isinstance(storage, LocalStorage) for storage in stores.values())
+        pause = max((monotonic() - began) * _IDLE_PER_BUSY, 0 if is_local else _REMOTE_PAUSE_SECONDS)
+        self._next_look = monotonic() + pause
 
     def _is_steady(self, path: str, found: dict[str, str]) -> bool:
         """A file that is still being copied in differs from one look to the next."""
@@ -60,9 +62,9 @@ class FileWatch:
         return self._rule.fires_on(CREATED, int(stamp.split()[0])) if stamp else self._rule.fires_on(DELETED)
 
     def _stores(self) -> dict[str, Storage]:
-        return {
-            target: self._starter.host.services().storage(each) for target, each in self._services.items()
-        }
+        host = self._starter.host
+        bindings = (host.profile and host.real_services()) or host.services()
+        return {target: bindings.storage(each) for target, each in self._services.items()}
 
     def _list(self, stores: dict[str, Storage]) -> dict[str, str]:
         files = {
@@ -71,17 +73,31 @@ class FileWatch:
             for entry in storage.files(self._rule.folder, recursive=True)
             if self._rule.matches(entry.path)
         }
-        watched = [self._starter.host.services().epoch(), self._rule.describe(), *stores]
+        host = self._starter.host
+        watched = ["" if host.profile else host.services().epoch(), self._rule.describe(), *stores]
         return {_BASELINE: " ".join(watched), **files}
 
 
 def _services(host: Host, account: str) -> dict[str, dict[str, Any]]:
-    """The account in the trigger's scope. If no linked service shows that name, any of them may be it."""
+    """The account in the trigger's scope. If no linked service shows that name, any of them may be it.
+
+    Each is keyed by a name for the place that it leads to, which has no slash.
+    """
     services = [
         {"referenceName": each.name, "type": each.type, "typeProperties": each.settings}
         for each in host.definitions.linked_services.values()
         if each.type in _ACCOUNTS
     ]
     named = {"referenceName": account, "type": "AzureBlobFS", "typeProperties": {"accountName": account}}
-    by_target, wanted = {target_of(service): service for service in services}, target_of(named)
-    return {wanted: by_target[wanted]} if wanted in by_target else by_target or {wanted: named}
+    wanted = [each for each in services if target_of(each) == target_of(named)] or services
+    if not (real := host.profile and host.real_services()):
+        return {target_of(each): each for each in wanted or [named]}
+    bound = {
+        quote(f"{endpoint.place} {endpoint.settings.endpoint}", safe=""): each
+        for each in wanted
+        if (endpoint := real.endpoints.get(str(each["referenceName"])))
+    }
+    if not bound:
+        # A file in the sandbox must not start a run that then moves or deletes a real one.
+        raise UsageError(f"The profile binds no linked service of the storage account '{account}'.")
+    return bound

@@ -45,6 +45,27 @@ class Catalog:
         )
         return Table(schema, _spelling(name.name, [row[1] for row in alike]) or name.name)
 
+    def type_of(self, name: Table) -> str | None:
+        """SQL Server's code for the table, view, procedure or function of that name."""
+        found = self._server.ask(
+            "SELECT TABLE_TYPE FROM INFORMATION_SCHEMA.TABLES "
+            "WHERE TABLE_SCHEMA = :schema AND LOWER(TABLE_NAME) = LOWER(:name) UNION ALL "
+            "SELECT ROUTINE_TYPE FROM INFORMATION_SCHEMA.ROUTINES "
+            "WHERE ROUTINE_SCHEMA = :schema AND LOWER(ROUTINE_NAME) = LOWER(:name)",
+            schema=self.in_schema(name).schema or self._server.connection.dialect.default_schema_name,
+            name=name.name,
+        )
+        return {"VIEW": "V", "PROCEDURE": "P", "FUNCTION": "FN"}.get(found[0][0], "U") if found else None
+
+    def default_schema_as_dbo(self) -> str | None:
+        """The schema that goes by the name dbo, if the server has none of that name."""
+        is_alias = self.in_schema(Table("dbo", "")).schema is None
+        return self._server.connection.dialect.default_schema_name if is_alias else None
+
+    def has_schema(self, name: str) -> bool:
+        schema = self.in_schema(Table(name, "")).schema
+        return schema is None or schema in self._inspector().get_schema_names()
+
     def columns(self, table: Table) -> pa.Schema | None:
         try:
             columns = self._inspector().get_columns(table.name, table.schema)
@@ -74,7 +95,7 @@ class Catalog:
             for field in schema
         )
         # Parallel copies race to create the same schema or table. One of them wins for all.
-        if table.schema and table.schema not in self._inspector().get_schema_names():
+        if table.schema and not self.has_schema(table.schema):
             with suppress(*server.errors):
                 server.do(f"CREATE SCHEMA {server.quote(table.schema)}")
         try:

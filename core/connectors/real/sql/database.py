@@ -13,15 +13,22 @@ from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.real.endpoints import Endpoint
 from rerail.core.connectors.real.sql.server import Server
 from rerail.core.connectors.real.sql.session import RealSession
+from rerail.core.connectors.real.sql.streams import Stream
 
 _SERVERS = {"postgresql": "postgresql:PostgreSql", "mariadb": "mariadb:MariaDb", "mssql": "mssql:SqlServer"}
 _WATCH_SECONDS = 0.1
 
 
 class RealDatabase:
-    """Each session has a connection of its own, so nothing that one sets or leaves open reaches another."""
+    """Each session has a connection of its own, so nothing that one sets or leaves open reaches another.
 
-    def __init__(self, endpoint: Endpoint, *, writable: bool, speaks_tsql: bool) -> None:
+    `streams` collects what one activity is reading, from this database or another.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, streams: list[Stream], *, writable: bool, speaks_tsql: bool
+    ) -> None:
+        self._streams = streams
         self._endpoint = endpoint
         self._writable = writable
         self._speaks_tsql = speaks_tsql
@@ -32,7 +39,12 @@ class RealDatabase:
     ) -> Iterator[RealSession]:
         with closing(self._connect()) as server, _interrupted_when(cancelled, server):
             session = RealSession(
-                server, self._endpoint, cancelled, writable=self._writable, speaks_tsql=self._speaks_tsql
+                server,
+                self._endpoint,
+                cancelled,
+                self._streams,
+                writable=self._writable,
+                speaks_tsql=self._speaks_tsql,
             )
             with closing(session):
                 yield session

@@ -12,8 +12,10 @@ from rerail.core.connectors.real.effects import text_writes
 from rerail.core.connectors.real.endpoints import Endpoint
 from rerail.core.connectors.real.sql.catalog import Catalog
 from rerail.core.connectors.real.sql.loading import Loader
+from rerail.core.connectors.real.sql.native import is_native
 from rerail.core.connectors.real.sql.rows import BATCH_ROWS, Rows
 from rerail.core.connectors.real.sql.server import Results, Server
+from rerail.core.connectors.real.sql.streams import Stream, spooled_if_slow
 
 
 class RealSession:
@@ -24,6 +26,7 @@ class RealSession:
         server: Server,
         endpoint: Endpoint,
         cancelled: Callable[[], bool],
+        streams: list[Stream],
         *,
         writable: bool,
         speaks_tsql: bool,
@@ -35,7 +38,8 @@ class RealSession:
         stands_in = speaks_tsql and endpoint.scheme != "mssql"
         self._rewrites = stands_in and endpoint.settings.translate
         self._catalog = Catalog(server, has_dbo=not stands_in)
-        self._streams = ExitStack()
+        self._streams = streams
+        self._resources = ExitStack()
         with self._faults():
             server.prepare(for_tsql=self._rewrites)
             if not writable:
@@ -43,7 +47,8 @@ class RealSession:
 
     def execute(self, sql: str, parameters: Sequence[Parameter] = (), max_rows: int | None = None) -> Result:
         result = Result()
-        return self._gather(self._run(sql, parameters, result, max_rows), result, max_rows)
+        with spooled_if_slow(self._streams):
+            return self._gather(self._run(sql, parameters, result, max_rows), result, max_rows)
 
     def call(
         self, procedure: str, parameters: Sequence[Parameter] = (), max_rows: int | None = None
@@ -98,14 +103,14 @@ class RealSession:
 
     def close(self) -> None:
         with suppress(*self._server.errors):
-            self._streams.close()
+            self._resources.close()
 
     def _run(
         self, sql: str, parameters: Sequence[Parameter], result: Result, max_rows: int | None
     ) -> Results:
         if text_writes(sql):
             self._require_writing()
-        if not self._rewrites:
+        if not self._rewrites or is_native(sql, self._endpoint.scheme):
             return self._server.run(sql, parameters, result, max_rows)
         from rerail.core.connectors.real.sql.rewriting.batch import Batch
 
@@ -125,9 +130,10 @@ class RealSession:
         return result
 
     def _reader(self, results: Results, schema: pa.Schema | None = None) -> pa.RecordBatchReader:
-        batches = self._batches(self._streams.enter_context(closing(results)), schema)
+        batches = self._batches(self._resources.enter_context(closing(results)), schema)
         first = next(batches)
-        return pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))
+        self._streams.append(rest := Stream(batches, self._resources))
+        return pa.RecordBatchReader.from_batches(first.schema, chain([first], rest))
 
     def _batches(self, results: Results, schema: pa.Schema | None) -> Iterator[pa.RecordBatch]:
         with self._faults():

@@ -48,6 +48,7 @@ class Batch:
         self._target = Target(server.quote, is_postgresql=server.connection.dialect.name == "postgresql")
         self._variables: dict[str, Value] = {}
         self._types: dict[str, exp.Expr] = {}
+        self._transaction = ""
 
     def run(self, sql: str, parameters: Sequence[Parameter]) -> Results:
         given = by_name(parameters)
@@ -56,8 +57,10 @@ class Batch:
         )
         try:
             # All is read first, so that a statement of an unknown kind leaves nothing half done.
-            for step in list(self._steps(Reader.of(sql))):
-                yield from step() or ()
+            reader, steps = Reader.of(sql), list[Step]()
+            while not reader.done:
+                steps += self._steps(reader)
+            yield from _in_turn(steps)
         except UnsupportedSqlError as error:
             raise refused(error.construct) from None
         except RecursionError:
@@ -67,25 +70,42 @@ class Batch:
                 self._result.output_parameters[each.name] = self._variables[name.lower()].constant
 
     def _steps(self, reader: Reader) -> Iterator[Step]:
-        verb = ""
-        while not reader.done:
-            if reader.take(";", *(f"SET {option}" for option in _HARMLESS_OPTIONS)):
-                continue
-            if phrase := reader.take(*_TRANSACTIONS):
-                if verb == _TRANSACTIONS[phrase] == "BEGIN":
-                    raise refused("a transaction inside another")
-                yield partial(self._server.do, verb := _TRANSACTIONS[phrase])
-            elif reader.take("DECLARE"):
-                yield from reader.listed(lambda: self._declaration(reader))
-            elif reader.at("SET") and reader.peek(1).kind == "variable" and reader.take("SET"):
-                name, _ = reader.next().text[1:].lower(), reader.expect("=")
-                yield partial(self._assign, name, _expression(reader.until()))
-            elif reader.take("PRINT"):
-                yield partial(self._print, _expression(reader.until()))
-            elif reader.take("EXECUTE", "EXEC") or _is_bare_call(reader):
-                yield self._execution(reader)
-            else:
-                yield partial(self._statement, _parse(_statement_tokens(reader)))
+        """Reads one statement, which may be a block."""
+        if reader.take(";", *(f"SET {option}" for option in _HARMLESS_OPTIONS)):
+            return
+        if phrase := reader.take(*_TRANSACTIONS):
+            if self._transaction == _TRANSACTIONS[phrase] == "BEGIN":
+                raise refused("a transaction inside another")
+            self._transaction = _TRANSACTIONS[phrase]
+            yield partial(self._server.do, self._transaction)
+        elif not reader.at("BEGIN TRY") and reader.take("BEGIN"):
+            while not reader.take("END"):
+                yield from self._steps(reader)
+        elif reader.take("IF"):
+            yield self._choice(reader)
+        elif reader.take("CREATE SCHEMA"):
+            yield partial(self._server.do, f"CREATE SCHEMA {self._server.quote(reader.name())}")
+        elif reader.take("DECLARE"):
+            yield from reader.listed(lambda: self._declaration(reader))
+        elif reader.at("SET") and reader.peek(1).kind == "variable" and reader.take("SET"):
+            name, _ = reader.next().text[1:].lower(), reader.expect("=")
+            yield partial(self._assign, name, _expression(reader.until()))
+        elif reader.take("PRINT"):
+            yield partial(self._print, _expression(reader.until()))
+        elif reader.take("EXECUTE", "EXEC") or _is_bare_call(reader):
+            yield self._execution(reader)
+        else:
+            yield partial(self._statement, _parse(_statement_tokens(reader)))
+
+    def _choice(self, reader: Reader) -> Step:
+        condition, then = _expression(reader.until()), list(self._steps(reader))
+        otherwise = list(self._steps(reader)) if reader.take("ELSE", "; ELSE") else []
+
+        def choose() -> Results:
+            holds = self._evaluate(self._scope().rewrite(condition))
+            yield from _in_turn(then if holds else otherwise)
+
+        return choose
 
     def _scope(self) -> Scope:
         return Scope(self._target, self._catalog, self._variables)
@@ -140,6 +160,11 @@ class Batch:
                 self._keep(node.name.lower(), self._target.literal(outputs.output_parameters.get(name)), node)
 
 
+def _in_turn(steps: Sequence[Step]) -> Results:
+    for step in steps:
+        yield from step() or ()
+
+
 def _is_bare_call(reader: Reader) -> bool:
     """EXEC is optional at the start of a batch."""
     is_other_dialect = reader.peek().key in ("CALL", "DO", "SHOW", "COPY", "VACUUM", "ANALYZE", "REFRESH")
@@ -177,4 +202,5 @@ def _parse(tokens: Sequence[Token], frame: str = "{}") -> exp.Expr:
             return tree
     except (SqlglotError, AttributeError, IndexError, TypeError):  # Its parser trips on some nonsense.
         pass
-    raise DataError("SqlOperationFailed", f"Rerail cannot read this as T-SQL: {spelled(tokens)[:200]}")
+    advice = "If it is the server's own SQL, set translate = false for the service."
+    raise DataError("SqlOperationFailed", f"Rerail cannot read '{spelled(tokens)[:200]}' as T-SQL. {advice}")

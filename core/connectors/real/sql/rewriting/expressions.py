@@ -18,10 +18,11 @@ _COMPARISONS: dict[type, str] = {
     exp.LTE: "<=",
 }
 _ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
+_IDS = ("OBJECT_ID", "SCHEMA_ID")
 
 
 class Expressions:
-    """`column` and `subquery` rewrite those, in the scope of the query that the expression is part of."""
+    """`column`, `subquery` and `exists` look up names in the query that the expression is part of."""
 
     def __init__(
         self,
@@ -29,11 +30,13 @@ class Expressions:
         variables: Mapping[str, Value],
         column: Callable[[exp.Column], Value],
         subquery: Callable[[exp.Expr], Value],
+        exists: Callable[[exp.Expr], bool],
     ) -> None:
         self._target = target
         self._variables = variables
         self._column = column
         self._subquery = subquery
+        self._exists = exists
 
     def __call__(self, node: exp.Expr) -> Value:
         target = self._target
@@ -44,6 +47,8 @@ class Expressions:
                 return self(node.this)
             case exp.Null():
                 return target.literal(None)
+            case exp.Boolean():
+                return target.literal(node.this)
             case exp.National() | exp.Literal(is_string=True):
                 return target.literal(node.name)
             case exp.Literal():
@@ -102,6 +107,8 @@ class Expressions:
                 return f" {node.key.upper()} ".join(self(each).sql for each in node.flatten(unnest=False))
             case exp.Not():
                 return f"NOT {self(node.this).sql}"
+            case exp.Is(this=exp.Anonymous(), expression=exp.Null()) if node.this.name.upper() in _IDS:
+                return self._target.literal(self._exists(node.this) == bool(negation)).sql
             case exp.Is(expression=exp.Null()):
                 return f"{self(node.this).sql} IS {negation}NULL"
             case exp.Exists():
@@ -122,12 +129,16 @@ class Expressions:
                 first, *others = self._alike(node, node.this, *node.expressions)
                 return f"{first} IN ({', '.join(others)})"
             case exp.Like():
-                text = self._target.fitted(self(node.this), "text", node)
-                return f"{text} {negation}LIKE {self._pattern(node)}"
+                value, pattern = self(node.this), self._pattern(node)
+                if value.is_name:
+                    return f"LOWER({value.sql}) {negation}LIKE LOWER({pattern})"
+                return f"{self._target.fitted(value, 'text', node)} {negation}LIKE {pattern}"
         raise refused(node)
 
     def _alike(self, place: exp.Expr, *nodes: exp.Expr) -> list[str]:
-        return self._target.alike(list(map(self, nodes)), place)[0]
+        values = list(map(self, nodes))
+        texts = self._target.alike(values, place)[0]
+        return [f"LOWER({text})" for text in texts] if any(each.is_name for each in values) else texts
 
     def _pattern(self, like: exp.Expr) -> str:
         """Only T-SQL has [classes], and only the others escape with a backslash."""

@@ -23,6 +23,13 @@ from rerail.core.errors import did_you_mean
 Columns = list[tuple[str, Kind]]
 
 _LOCKING_HINTS = {"NOLOCK", "READUNCOMMITTED", "READCOMMITTED", "ROWLOCK", "TABLOCK"}
+_TABLES = """(
+    SELECT {database} AS {0}, CASE WHEN TABLE_SCHEMA = {dbo} THEN 'dbo' ELSE TABLE_SCHEMA END AS {1},
+        TABLE_NAME AS {2}, TABLE_TYPE AS {3}
+    FROM INFORMATION_SCHEMA.TABLES
+    WHERE TABLE_TYPE IN ('BASE TABLE', 'VIEW')
+        AND TABLE_SCHEMA NOT IN ('information_schema', 'pg_catalog', 'mysql', 'performance_schema', 'sys')
+)"""
 
 
 class Relation(NamedTuple):
@@ -30,6 +37,7 @@ class Relation(NamedTuple):
     columns: Columns
     name: str = ""
     """What qualifies its columns."""
+    holds_names: bool = False
 
 
 class Scope:
@@ -42,7 +50,7 @@ class Scope:
         self.sources: list[Relation] = []
         self.outer: Scope | None = None
         self.common: dict[str, Relation | None] = {}
-        self.rewrite = Expressions(target, variables, self.column, self._subquery)
+        self.rewrite = Expressions(target, variables, self.column, self._subquery, self._exists)
 
     def inner(self) -> "Scope":
         scope = Scope(self.target, self.catalog, self.variables)
@@ -96,7 +104,11 @@ class Scope:
 
     def column(self, node: exp.Column) -> Value:
         found = [
-            Value(f"{self.target.quote(source.name)}.{self.target.quote(name)}", kind)
+            Value(
+                f"{self.target.quote(source.name)}.{self.target.quote(name)}",
+                kind,
+                is_name=source.holds_names,
+            )
             for source in self._sources_named(node.table)
             for name, kind in source.columns
             if name.lower() == node.name.lower()
@@ -124,6 +136,17 @@ class Scope:
     def _subquery(self, node: exp.Expr) -> Value:
         query = self.query(node)
         return Value(f"({query.sql})", query.columns[0][1])
+
+    def _exists(self, call: exp.Expr) -> bool:
+        """Whether a call of OBJECT_ID or SCHEMA_ID finds anything."""
+        match call.name.upper(), [self.rewrite(each).constant for each in call.expressions]:
+            case "SCHEMA_ID", [str(name)]:
+                return self.catalog.has_schema(name)
+            case "OBJECT_ID", [str(name)] if "#" not in name:
+                return self.catalog.type_of(Table.parse(name)) is not None
+            case "OBJECT_ID", [str(name), "U" | "V" | "P" | "u" | "v" | "p" as code] if "#" not in name:
+                return self.catalog.type_of(Table.parse(name)) == str(code).upper()
+        raise refused(call)
 
     def _select(self, node: exp.Select, wanted: Sequence[Kind]) -> Relation:
         only(node, "with_ expressions distinct from_ joins where group having order limit offset")
@@ -169,6 +192,8 @@ class Scope:
             source = Relation(f"({query.sql})", query.columns)
         elif not isinstance(node, exp.Table) or node.alias_column_names:
             raise refused(node)
+        elif (node.catalog, node.db.upper(), node.name.upper()) == ("", "INFORMATION_SCHEMA", "TABLES"):
+            source = self._list_of_tables()
         elif node.db or node.name.lower() not in self.common:
             source = self.table(node)
         elif common := self.common[node.name.lower()]:
@@ -177,6 +202,15 @@ class Scope:
             raise refused(f"the recursive query {node.name}")
         self.sources.append(source._replace(name=node.alias or source.name))
         return f"{source.sql} AS {self.target.quote(self.sources[-1].name)}"
+
+    def _list_of_tables(self) -> Relation:
+        target, names = self.target, ("TABLE_CATALOG", "TABLE_SCHEMA", "TABLE_NAME", "TABLE_TYPE")
+        sql = _TABLES.format(
+            *map(target.quote, names),
+            database=target.pick("current_database()", "DATABASE()"),
+            dbo=target.literal(self.catalog.default_schema_as_dbo()).sql,
+        )
+        return Relation(sql, [(name, "text") for name in names], "TABLES", holds_names=True)
 
     def _join(self, node: exp.Join) -> str:
         only(node, "this on side kind")

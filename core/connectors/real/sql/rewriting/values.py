@@ -26,6 +26,7 @@ _TYPES: dict[str, tuple[Kind, str, str, str]] = {
     "DECIMAL": ("decimal", "numeric({})", "DECIMAL({})", "decimal({})"),
     **dict.fromkeys(("FLOAT", "DOUBLE"), ("float", "double precision", "DOUBLE", "double")),
     **dict.fromkeys(("VARCHAR", "NVARCHAR"), ("text", "varchar({})", "CHAR", "varchar({})")),
+    "TEXT": ("text", "text", "CHAR", "longtext"),
     "DATE": ("date", "date", "DATE", "date"),
     **dict.fromkeys(("DATETIME", "DATETIME2"), ("datetime", "timestamp({})", "DATETIME({})", "datetime({})")),
 }
@@ -36,6 +37,8 @@ class Value(NamedTuple):
     kind: Kind
     constant: Any = None
     """What a literal or a variable holds."""
+    is_name: bool = False
+    """The name of a table or schema, which matches in any letter case."""
 
 
 def refused(construct: str | exp.Expr) -> DataError:
@@ -158,12 +161,18 @@ class Target:
         return self.pick("text", "longtext") if size == "MAX" else self.pick(postgresql, mariadb).format(size)
 
 
+def declared_kind(written: exp.Expr) -> Kind:
+    return _type(written, "1")[0][0]
+
+
 def _type(written: exp.Expr, default_length: str) -> tuple[tuple[Kind, str, str, str], str]:
     if (found := _TYPES.get(getattr(written.this, "name", ""))) is None:
         raise refused(f"the type {written.sql('tsql')}")
     size = ", ".join(each.name.upper() for each in written.expressions)
     if not re.fullmatch(r"MAX|[\d, ]*", size):
         raise refused(f"the type {written.sql('tsql')}")
+    if found is _TYPES["TEXT"]:
+        return found, "MAX"
     if found[0] == "datetime":
         return found, str(min(int(size or 6), 6))
     return found, size or ("18" if found[0] == "decimal" else default_length)
