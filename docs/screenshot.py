@@ -9,15 +9,14 @@ from tempfile import TemporaryDirectory
 
 from rerail.core.factory import Factory
 from rerail.tui.app import RerailApp
+from rerail.tui.screens.opening import glimpse
 
 PICTURE = Path(__file__).with_name("screenshot.svg")
 
 
 async def photograph(factory: Factory) -> str:
-    app = RerailApp(factory)
+    app = RerailApp(glimpse(factory.path), lambda: factory)
     async with app.run_test(size=(120, 28)) as pilot:
-        while not app.desk.files.definitions:
-            await pilot.pause(0.05)
         await pilot.press("f", "t")
         await app.keys_handled()
         await pilot.pause(0.2)

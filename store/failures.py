@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rerail.store.events import Error
-from rerail.store.log import NODE, SEQ
+from rerail.store.log import DATA, NODE, SEQ
 from rerail.store.node import Node
 from rerail.store.run_tree import RunTree
 
@@ -43,26 +43,23 @@ def root_causes(run: RunTree) -> Iterator[Failure]:
     return _root_causes(run, ())
 
 
-def _traced(run: RunTree, causes: list[int]) -> set[int]:
-    """The failed nodes named, and all those in this run that led to them."""
+def _traced(run: RunTree) -> Iterator[Node]:
+    """The activities that led to the run's end. There may be 100,000, so they are read a level at a time."""
     found: set[int] = set()
-    pending = list(causes)
-    while pending:
-        number = pending.pop()
-        if number not in found:
-            found.add(number)
-            pending += run.nodes[number].finish.get("causes", ())
-    return found
+    level = set(run.root.finish.get("causes", ()))
+    while level:
+        found |= level
+        nodes = [run.nodes[number] for number in level]
+        yield from (node for node in nodes if node.kind == "activity")
+        endings = [row for node in nodes for row in node.rows[1:] if '"causes":' in row[DATA]]
+        level = {cause for fields in run.log.fields_of(endings) for cause in fields.get("causes", ())} - found
 
 
 def _root_causes(run: RunTree, above: tuple[Step, ...]) -> Iterator[Failure]:
-    if run.root.ended is None:
-        numbers = {row[NODE] for row in run.failed_rows if row[SEQ] <= run.cursor}
-    else:
-        numbers = _traced(run, run.root.finish.get("causes", []))
-    for node in sorted((run.nodes[number] for number in numbers), key=lambda node: node.rows[-1][SEQ]):
-        if node.kind != "activity":
-            continue
+    failed = (run.nodes[row[NODE]] for row in run.failed_rows if row[SEQ] <= run.cursor)
+    if run.root.ended is not None:
+        failed = (node for node in sorted(_traced(run), key=lambda node: node.rows[-1][SEQ]))
+    for node in failed:
         stack = (*above, *(Step(run, outer) for outer in node.path()))
         child = run.child(node)
         deeper = _root_causes(child, stack) if child else iter(())

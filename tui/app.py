@@ -1,48 +1,84 @@
 """The full-screen app. It only reads and asks: its runs execute in other processes, and outlive it."""
 
+from __future__ import annotations
+
 import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from textual.screen import Screen
 
-from rerail.core.factory import Factory
+from rerail.core.errors import RerailError
 from rerail.tui import themes, words
 from rerail.tui.keyboard import OrderlyApp
-from rerail.tui.screens.main import MainScreen
-from rerail.tui.state.desk import Desk
+from rerail.tui.patience import in_thread
+from rerail.tui.screens.opening import Glimpse, OpeningScreen
+
+if TYPE_CHECKING:
+    from rerail.core.factory import Factory
+    from rerail.tui.screens.main import MainScreen
 
 
 class RerailApp(OrderlyApp):
+    """Paints what it has `seen` of the factory, and only then opens it, which takes as long again.
+
+    Keys that are typed meanwhile wait for the main screen. With `replay`, that shows a run's first event.
+    """
+
     TITLE = "Rerail"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False  # Ours is made from the registry of actions.
 
-    def __init__(self, factory: Factory, replay: str | None = None) -> None:
+    def __init__(self, seen: Glimpse, open_factory: Callable[[], Factory], replay: str | None = None) -> None:
         super().__init__()
-        self.desk = desk = Desk(factory)
-        desk.list_runs()
-        if first := factory.log.history.find(replay) if replay else next(iter(desk.runs), None):
-            desk.open_run(first)
-        self.main = MainScreen(desk, replays=replay is not None)
+        self._seen, self._open_factory, self._replay = seen, open_factory, replay
+        self.main: MainScreen | None = None
+        self.fault: RerailError | None = None
+        """Why the factory could not be opened."""
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
-        self.theme = (themes.DARK if desk.preferences.is_dark else themes.LIGHT).name
+        self.theme = themes.remembered(seen.state).name
         self.animation_level = "none"
 
     def get_default_screen(self) -> Screen[None]:
-        return self.main
+        return OpeningScreen(self._seen)
+
+    def on_ready(self) -> None:
+        self.run_worker(self._open(), group="opening")
+
+    async def _open(self) -> None:
+        from rerail.tui.screens.main import MainScreen
+        from rerail.tui.state.desk import Desk
+
+        try:
+            desk = await in_thread(lambda: Desk.opened(self._open_factory(), self._replay))
+        except RerailError as error:
+            self.fault = error
+            return self.exit()
+        self.main = MainScreen(desk, replays=self._replay is not None)
+        await self.push_screen(self.main)
+        self.main.call_after_refresh(self.accept_keys)
+        return None
 
 
-def open_app(factory: Factory, replay: str | None = None) -> None:
-    """Runs the app until the user quits. With `replay`, it opens on that run's first event."""
+def open_app(seen: Glimpse, open_factory: Callable[[], Factory], replay: str | None = None) -> None:
+    """Runs the app until the user quits, and says which runs go on."""
     sys.setswitchinterval(0.001)  # A thread that checks the files must not keep a key waiting.
-    app = RerailApp(factory, replay)
+    app = RerailApp(seen, open_factory, replay)
     app.run()
-    history = factory.log.history
-    for run in [each for each in history.running() if each.parent_run_id is None]:
+    if app.fault:
+        raise app.fault
+    if app.main:
+        with app.main.desk.factory as factory:
+            _tell_of_runs_left(factory)
+    if app.return_code:
+        sys.exit(app.return_code)
+
+
+def _tell_of_runs_left(factory: Factory) -> None:
+    for run in [each for each in factory.log.history.running() if each.parent_run_id is None]:
         state = "stays paused" if run.status == "Paused" else "goes on in the background"
         sys.stderr.write(
             f"Run {run.run_id[:8]} of {words.one_line(run.pipeline)} {state}.\n"
             f"Open the app again to see it, or stop it with `rerail cancel {run.run_id[:8]}`.\n"
         )
-    if app.return_code:
-        sys.exit(app.return_code)

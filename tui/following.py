@@ -128,7 +128,6 @@ class FileFollower:
 
     async def run(self) -> None:
         screen, desk = self._screen, self._screen.desk
-        self._adopt(await in_thread(lambda: desk.files.reloaded(desk.factory)))
         stop = Event()
         watcher = Thread(target=self._watch, args=(asyncio.get_running_loop(), stop))
         screen.call_after_refresh(watcher.start)
@@ -158,11 +157,7 @@ class FileFollower:
         self._saved.set()
 
     def _adopt(self, files: Files) -> None:
-        desk = self._screen.desk
-        desk.files = files
-        if files.names and desk.view is None and desk.pipeline not in files.names:
-            desk.open_pipeline(files.names[0])
-        desk.draw_up_lists()
+        self._screen.desk.adopt(files)
         self._screen.redraw()
 
     def _check_soon(self, changed: set[Path]) -> None:

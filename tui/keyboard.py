@@ -16,21 +16,26 @@ class OrderlyApp(App[None]):
     """Textual sends each key to whatever has the focus as it arrives, and runs bindings later. So when keys
     come together, as over SSH or from a quick typist, the `e` of `/load orders` would open the editor, and
     Enter could overtake the value before it. Here each key waits until the one before has had its effect.
+    The first waits for `accept_keys`.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self._typed: asyncio.Queue[events.Event] = asyncio.Queue()
         self._released: events.Event | None = None
+        self._is_accepting = False
         self.typed_at = 0.0
         """When the last key came, on the monotonic clock."""
 
-    def on_load(self) -> None:
+    def accept_keys(self) -> None:
+        self._is_accepting = True
         self.run_worker(self._release_keys(), group="keyboard")
 
     async def on_event(self, event: events.Event) -> None:
         is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
-        if is_typed and event is not self._released:
+        if isinstance(event, events.Key) and event.key == "ctrl+c" and not self._is_accepting:
+            self.exit()
+        elif is_typed and event is not self._released:
             self.typed_at = time.monotonic()
             self._typed.put_nowait(event)
         else:

@@ -1,6 +1,8 @@
 """The two themes, and the colour that each gives to each role of a span."""
 
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from rich.style import Style
 from textual.content import Content
@@ -58,6 +60,23 @@ def _theme(name: str, *, is_dark: bool) -> Theme:
 
 DARK = _theme("rerail-dark", is_dark=True)
 LIGHT = _theme("rerail-light", is_dark=False)
+
+_LIGHT_MARKER = "light-theme"
+
+
+def remembered(state: Path) -> Theme:
+    """The choice is a file's presence, so that the first screen can learn it without the preferences."""
+    with suppress(OSError):
+        return LIGHT if (state / _LIGHT_MARKER).exists() else DARK
+    return DARK
+
+
+def remember(theme: Theme, state: Path) -> None:
+    with suppress(OSError):
+        if theme.dark:
+            (state / _LIGHT_MARKER).unlink()
+        else:
+            (state / _LIGHT_MARKER).touch()
 
 
 @cache

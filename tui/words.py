@@ -1,12 +1,18 @@
-"""How runs are put into words, alike on the command line and in the app."""
+"""How runs are put into words, alike on the command line and in the app.
 
-from typing import Any
+The app's first screen uses these before pydantic has loaded, so the store is imported for its types alone.
+"""
 
-from rerail.store.events import Status
-from rerail.store.history import RunSummary
-from rerail.store.node import Node
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 from rerail.store.times import to_datetime
-from rerail.store.values import dump
+
+if TYPE_CHECKING:
+    from rerail.store.events import Status
+    from rerail.store.history import RunSummary
+    from rerail.store.node import Node
 
 GLYPHS: dict[Status, str] = {
     "Queued": "◌",
@@ -92,6 +98,8 @@ def iteration_label(node: Node) -> str:
 
 def item_label(item: Any) -> str:
     """The part of an item by which a person would know it."""
+    from rerail.store.values import dump
+
     if isinstance(item, dict) and (
         keys := [key for key, value in item.items() if isinstance(value, str | int | float)]
     ):

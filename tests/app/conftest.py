@@ -6,6 +6,7 @@ import pytest
 from textual.events import Key
 
 from rerail.tui.app import RerailApp
+from rerail.tui.screens.opening import glimpse
 
 _NAMES = {
     " ": "space",
@@ -32,7 +33,14 @@ class User:
 
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.desk, self.main = pilot.app.desk, pilot.app.main
+
+    @property
+    def main(self):
+        return self.app.main
+
+    @property
+    def desk(self):
+        return self.main.desk
 
     async def press(self, *keys):
         """All at once, as a quick typist would."""
@@ -92,9 +100,10 @@ def use():
     @asynccontextmanager
     async def opened(factory, *, size=(120, 40), replay=None):
         try:
-            async with RerailApp(factory, replay).run_test(size=size, notifications=True) as pilot:
+            app = RerailApp(glimpse(factory.path, factory.state), lambda: factory, replay)
+            async with app.run_test(size=size, notifications=True) as pilot:
                 user = User(pilot)
-                await user.until(lambda: user.desk.files.is_checked)
+                await user.until(lambda: user.main and user.desk.files.is_checked)
                 yield user
         finally:
             for run in factory.runs():

@@ -62,9 +62,12 @@ async def test_a_copy_shows_its_rows_in_the_tree_and_its_result_as_a_table(tmp_p
             await user.select(copy.name)
             rows = user.desk.step.node.output["rowsCopied"]
             assert f"{rows:,} row" in user.text("#tree")
-            assert ["Written", str(rows)] in [
-                line.split()[2:4] for line in user.text("#details").splitlines()
-            ]
+            await user.sees(f"Wrote {rows} rows", "#details")
+            await user.sees("The sink as it is now", "#details")
+            assert len(user.desk.sink.rows) == rows
+            assert next(iter(user.desk.sink.rows[0])) in user.text("#details")
+            await user.press("P")
+            await user.until(lambda: user.desk.view.replay and not user.desk.sink.said)
 
 
 async def test_the_console_evaluates_in_the_scope_of_the_selected_row(loaded, use):

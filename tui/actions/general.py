@@ -40,10 +40,9 @@ async def zoom(screen: "MainScreen") -> None:
 @action("General", "T", "Theme")
 async def theme(screen: "MainScreen") -> None:
     """Switch between the dark and the light theme"""
-    preferences = screen.desk.preferences
-    preferences.is_dark = not preferences.is_dark
-    preferences.write(screen.desk.factory.state)
-    screen.app.theme = (themes.DARK if preferences.is_dark else themes.LIGHT).name
+    other = themes.LIGHT if screen.app.current_theme.dark else themes.DARK
+    themes.remember(other, screen.desk.factory.state)
+    screen.app.theme = other.name
 
 
 @action("General", "ctrl+p", "Commands")

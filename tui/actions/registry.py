@@ -53,7 +53,9 @@ def action(group: Group, keys: str, label: str, *refusals: Refusal) -> Callable[
 
 
 def key_name(key: str) -> str:
-    return {"enter": "enter", "escape": "esc"}.get(key) or format_key(key)
+    return {"enter": "enter", "escape": "esc", "shift+left": "shift+←", "shift+right": "shift+→"}.get(
+        key
+    ) or format_key(key)
 
 
 # The refusals that several groups share.

@@ -37,8 +37,6 @@ def rerun_of(run: RunTree, profile: str | None) -> RunRequest:
 
 
 def cannot_start(desk: Desk) -> str | None:
-    if desk.files.definitions is None and not desk.files.fault:
-        return "The factory is still being read."
     if obstacle := desk.files.obstacle(desk.pipeline):
         return f"It cannot run until this is mended: {obstacle}"
     return None if desk.pipeline in desk.files.names else "There is no such pipeline in the files."

@@ -3,16 +3,17 @@
 import os
 import shutil
 import sys
-from importlib import resources
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from rerail.core.errors import UsageError
-from rerail.core.factory import Factory
 from rerail.tui.cli.options import HERE, ConfigFile, FactoryPath, Profile, RunName, StateFolder
+
+if TYPE_CHECKING:
+    from rerail.core.factory import Factory
 
 _DEMO_FOLDER = Path("rerail-demo")
 
@@ -26,7 +27,7 @@ def open_app(
     profile: Profile = None,
 ) -> None:
     """Open the full-screen app. This is also what `rerail [PATH]` does."""
-    _open(Factory(path, config=config, state=state, profile=profile))
+    _open(path, config, state, profile)
 
 
 def replay(
@@ -37,8 +38,11 @@ def replay(
     profile: Profile = None,
 ) -> None:
     """Open the app on a run's timeline, to step through it."""
-    factory = Factory(path, config=config, state=state, profile=profile)
-    _open(factory, replay=factory.log.history.find(run).run_id)
+    from rerail.core.factory import Factory
+
+    with Factory(path, state=state) as factory:
+        run_id = factory.log.history.find(run).run_id
+    _open(path, config, state, profile, replay=run_id)
 
 
 def demo(
@@ -56,10 +60,12 @@ def demo(
     if to:
         typer.echo(f"The example factory is in {folder}. Open it with `rerail {folder}`.")
     else:
-        _open(Factory(folder, config=config, state=state))
+        _open(folder, config, state)
 
 
 def _copy_example(folder: Path) -> None:
+    from importlib import resources
+
     ignore = shutil.ignore_patterns("__*", ".rerail")
     try:
         with resources.as_file(resources.files("rerail.pipelines")) as example:
@@ -68,13 +74,20 @@ def _copy_example(folder: Path) -> None:
         raise UsageError(f"The example cannot be written to {folder}: {error.strerror or error}.") from None
 
 
-def _open(factory: Factory, replay: str | None = None) -> None:
-    with factory:
-        factory.root  # noqa: B018 - a wrong path is reported on the command line, not inside the app
-        if not sys.stdout.isatty():
-            raise UsageError("The app needs a terminal. `rerail --help` lists the commands that do not.")
-        # Textual reads this as it loads. At its usual 60, a key waits up to 33 ms to be painted.
-        os.environ.setdefault("TEXTUAL_FPS", "240")
-        from rerail.tui.app import open_app
+def _open(
+    path: Path, config: Path | None, state: Path | None, profile: str | None = None, replay: str | None = None
+) -> None:
+    # Textual reads this as it loads. At its usual 60, a key waits up to 33 ms to be painted.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
+    from rerail.tui.app import open_app
+    from rerail.tui.screens.opening import glimpse
 
-        open_app(factory, replay=replay)
+    def open_factory() -> "Factory":
+        from rerail.core.factory import Factory
+
+        return Factory(path, config=config, state=state, profile=profile)
+
+    seen = glimpse(path, state)
+    if not sys.stdout.isatty():
+        raise UsageError("The app needs a terminal. `rerail --help` lists the commands that do not.")
+    open_app(seen, open_factory, replay)

@@ -23,6 +23,7 @@ from rerail.tui.actions.registry import Handler
 from rerail.tui.following import FileFollower, LogFollower, keep_filtered
 from rerail.tui.patience import in_thread
 from rerail.tui.screens import captions
+from rerail.tui.screens.opening import Panes
 from rerail.tui.state.desk import Desk
 from rerail.tui.state.details import TABS
 from rerail.tui.state.list_rows import PipelineRow, SummaryRow
@@ -40,19 +41,17 @@ T = TypeVar("T")
 _BUTTONS = "run", "cancel", "rerun"
 
 
-class MainScreen(Screen[None]):
+class MainScreen(Panes):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(each.keys, f"act('{each.name}')", each.label, id=each.name) for each in ACTIONS.values()
     ]
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-roomy"), (160, "-wide")]  # noqa: RUF012
     ALLOW_IN_MAXIMIZED_VIEW = "#head, #foot, .-textual-system"
     ESCAPE_TO_MINIMIZE = False
-    AUTO_FOCUS = "#pipelines"
 
     def __init__(self, desk: Desk, *, replays: bool = False) -> None:
         super().__init__()
         self.desk = desk
-        self.pipelines_view = OutlineView(desk.pipeline_list, id="pipelines", placeholder="Reading…")
+        self.pipelines_view = OutlineView(desk.pipeline_list, id="pipelines", placeholder="No pipelines.")
         self.runs_view = OutlineView(desk.run_list, id="runs", placeholder="No runs yet.")
         self.tree_view = OutlineView(desk.tree, id="tree")
         self.details_view = OutlineView(desk.details, id="details")
@@ -126,10 +125,8 @@ class MainScreen(Screen[None]):
         try:
             yield
         except RerailError as error:
-            if isinstance(
-                error, StoreError | UnknownRunError
-            ):  # The run on view was pruned, or cannot be read.
-                self.desk.close_run()
+            if isinstance(error, StoreError | UnknownRunError):
+                self.desk.close_run()  # It was pruned, or cannot be read.
             self.tell(str(error), severity="error")
 
     async def ask(self, dialog: Screen[T]) -> T:
@@ -198,7 +195,6 @@ class MainScreen(Screen[None]):
         view = desk.shown
         self.tree_view.follows_selection = bool(view and view.replay)
         self.tree_view.sync(desk.tree)
-        self.pipelines_view.placeholder = "No pipelines." if desk.files.definitions else "Reading…"
         self.pipelines_view.sync()
         self.runs_view.sync()
         self._scrubber.show(view)
@@ -224,9 +220,15 @@ class MainScreen(Screen[None]):
         desk = self.desk
         desk.draw_up_details(self.details_view.size.width - 1 if self.details_view.size.width else 60)
         self.details_view.sync()
+        if desk.sink.is_wanted:
+            self.run_worker(self._read_sink(), group="sink", exclusive=True)
         self._caption(self.tree_view, captions.tree_title(desk), captions.tree_subtitle(desk))
         self._caption(self.details_view, self._tabs(), [])
         self._draw_keys()
+
+    async def _read_sink(self) -> None:
+        await self.desk.sink.read(self.desk.factory)
+        self.redraw()
 
     def _draw_keys(self) -> None:
         left = captions.hints(self.desk)
@@ -279,6 +281,10 @@ class MainScreen(Screen[None]):
         elif event.view is not self.details_view:
             self._open_listed(event.view)
             self.go_to_tree()
+
+    def on_outline_view_scrolled_sideways(self, event: OutlineView.ScrolledSideways) -> None:
+        if event.view is not self.details_view:  # Only the details have tables, wherever the focus is.
+            self.details_view.action_sideways(event.columns)
 
     def on_outline_view_resized(self) -> None:
         self.redraw()

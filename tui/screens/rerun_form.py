@@ -1,12 +1,12 @@
 """The form that starts a rerun, with a preview of what would run and what would be reused."""
 
+import asyncio
 from collections import Counter
 from typing import Any
 
 from textual import work
 from textual.app import ComposeResult
-from textual.containers import Vertical
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from rerail.core.errors import RerailError
 from rerail.core.factory import Factory, RunRequest
@@ -18,6 +18,8 @@ from rerail.tui.screens.run_form import Field, Form, profile_warning
 from rerail.tui.state.outline import Fixed, Outline, Row
 from rerail.tui.state.spans import Line
 from rerail.tui.widgets.outline_view import OutlineView
+
+_TYPING_PAUSE = 0.3
 
 Steps = Counter[tuple[str, str, str]]
 """How often each pipeline's activity would run for each reason. With no reason, it would be reused."""
@@ -36,7 +38,7 @@ class ModeRow(Row):
 
 class RerunForm(Form):
     AUTO_FOCUS = "#modes"
-    keys = "↑↓ Choose · enter Rerun · esc Close"
+    keys = "↑↓ Choose · tab Parameters · enter Rerun · esc Close"
 
     def __init__(self, factory: Factory, request: RunRequest, activity: str | None) -> None:
         self._earlier = factory.log.history.find(request.rerun_of or "")
@@ -56,13 +58,21 @@ class RerunForm(Form):
         if self._factory.profile:
             yield profile_warning(self._factory.profile)
         yield self._modes
-        yield Vertical(id="secrets")
+        pipeline = self._factory.definitions.pipeline(self._earlier.pipeline)
+        last = self._factory.log.first(self._earlier.key)
+        yield from self.fields(pipeline, last, self.app.size.height // 6, inherits=True)
         yield Static(id="outlook", classes="note")
         yield self._plan
         yield from buttons("Rerun")
 
     def on_mount(self) -> None:
         self._preview()
+        if missing := self._missing():
+            self.set_focus(missing.input)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input.has_focus:
+            self._preview(after=_TYPING_PAUSE)
 
     def on_outline_view_moved(self, event: OutlineView.Moved) -> None:
         if event.view is self._modes:
@@ -71,39 +81,35 @@ class RerunForm(Form):
             self._preview()
 
     def action_accept(self) -> None:
-        if empty := [field for field in self.query(Field) if not field.input.value]:
-            self.set_focus(empty[0].input)
-            self.complain(f"{empty[0].declared.name} is secure and was not stored. Give it again.")
+        if missing := self._missing():
+            self.set_focus(missing.input)
+            self.complain(f"{missing.declared.name} is secure and was not stored. Give it again.")
         elif (parameters := self.parameters()) is not None:
             self.answer(self._chosen(parameters))
+
+    def _missing(self) -> Field | None:
+        return next((field for field in self.query(Field) if field.is_needed and not field.input.value), None)
 
     def _chosen(self, parameters: dict[str, Any]) -> RunRequest:
         change = self._rows[self._modes.outline.cursor].change
         return self._request.model_copy(update={**change, "parameters": parameters})
 
     @work(exclusive=True)
-    async def _preview(self) -> None:
+    async def _preview(self, after: float = 0) -> None:
         self._show("Working out what would run…", Counter())
-        request = self._chosen({})
+        await asyncio.sleep(after)
         try:
+            request = self._chosen(self.values())
             steps = await in_thread(lambda: _steps(self._factory, request))
-        except SecretsNeededError as error:
-            self._show("There is no preview, because it depends on the secure parameters.", Counter())
-            await self._ask_for(error.names)
-        except RerailError as error:
+        except SecretsNeededError:
+            self._show("What would run depends on the secure parameters.", Counter())
+        except (RerailError, ValueError) as error:
             self._show("", Counter())
             self.complain(error)
         else:
             running = sum(times for (_, _, reason), times in steps.items() if reason)
             self._show(f"{running:,} would run, and {steps.total() - running:,} would be reused.", steps)
             self.complain("")
-
-    async def _ask_for(self, names: list[str]) -> None:
-        if not self.query(Field):
-            declared = self._factory.definitions.pipeline(self._earlier.pipeline).parameters
-            fields = [Field(declared[name]) for name in names]
-            await self.query_one("#secrets").mount_all(fields)
-            self.set_focus(fields[0].input)
 
     def _show(self, outlook: str, steps: Steps) -> None:
         self.query_one("#outlook", Static).update(outlook)

@@ -12,6 +12,7 @@ from textual.widgets import Checkbox, Input, Label
 from rerail.core.definitions.models import Parameter, Pipeline
 from rerail.core.factory import RunRequest
 from rerail.core.inspection import shown_default
+from rerail.core.names import Names
 from rerail.store.events import MASK, RunStarted
 from rerail.store.values import dump
 from rerail.tui import words
@@ -27,22 +28,25 @@ _SWITCHES = {
 
 
 class Field(Horizontal):
-    """One parameter. While it holds the default, or nothing, the run takes the default."""
+    """One parameter. While it holds nothing, or what the run would take anyway, it is not passed."""
 
-    def __init__(self, declared: Parameter, last: Any = None) -> None:
+    def __init__(self, declared: Parameter, last: Any = None, *, inherits: bool = False) -> None:
+        """A run takes the default anyway, and a rerun, which `inherits`, takes the `last` value."""
         super().__init__(classes="field")
         self.declared = declared
-        default = shown_default(declared)
-        self._default = _typed(default)
-        text = "" if last == "" else _typed(last) or self._default
-        hint = (
-            "hidden default"
-            if default and not self._default
-            else ""
-            if declared.has_default
-            else "no default"
-        )
-        self.input = Input(text, hint, password=declared.type == "SecureString", compact=True)
+        inherits = inherits and last is not None
+        implied = last if inherits else shown_default(declared)
+        self.is_needed = inherits and MASK in dump(last).decode()
+        """Whether it was secret, and so was not stored."""
+        self._implied = _typed(implied)
+        hint = "" if declared.has_default or inherits else "no default"
+        if implied and not self._implied:
+            hint = (
+                "secure: give it again" if self.is_needed else "as before" if inherits else "hidden default"
+            )
+        text = "" if last == "" else _typed(last) or self._implied
+        is_secret = declared.type == "SecureString" or self.is_needed
+        self.input = Input(text, hint, password=is_secret, compact=True)
 
     def compose(self) -> ComposeResult:
         yield Label(literal(words.one_line(self.declared.name)))
@@ -52,7 +56,7 @@ class Field(Horizontal):
     def read(self) -> dict[str, Any]:
         """Raises `ValueError` if what was typed is not of the parameter's type."""
         text = self.input.value
-        if text == self._default or not (text or self.declared.type == "String"):
+        if text == self._implied or not (text or self.declared.type == "String"):
             return {}
         try:
             return {self.declared.name: self.declared.convert(text)}
@@ -75,23 +79,37 @@ class Form(Dialog[RunRequest]):
         Binding("up", "app.focus_previous", "Previous"),
     ]
 
+    def fields(
+        self, pipeline: Pipeline, last: RunStarted | None, most: int, *, inherits: bool = False
+    ) -> ComposeResult:
+        """The pipeline's parameters, holding what the `last` run was given, in at `most` so many lines."""
+        given = Names({name: last.parameters[name] for name in last.supplied} if last else {})
+        if declared := pipeline.parameters.values():
+            fields = (Field(each, given.get(each.name), inherits=inherits) for each in declared)
+            scroller = VerticalScroll(*fields, id="fields", can_focus=False)
+            scroller.styles.height = min(len(declared), max(most, 2))
+            yield scroller
+
     def action_submit(self) -> None:
         if self.focused and self.focused.id == "no":
             self.action_close()
         else:
             self.action_accept()
 
+    def values(self) -> dict[str, Any]:
+        """What the fields hold. Raises `ValueError` if one is wrong."""
+        return {name: value for field in self.query(Field) for name, value in field.read().items()}
+
     def parameters(self) -> dict[str, Any] | None:
-        """What the fields hold. If one is wrong, this says so and goes to it."""
-        values: dict[str, Any] = {}
+        """The same, but if one is wrong, this says so and goes to it."""
         for field in self.query(Field):
             try:
-                values |= field.read()
+                field.read()
             except ValueError as error:
                 self.set_focus(field.input)
                 self.complain(error)
                 return None
-        return values
+        return self.values()
 
 
 class RunForm(Form):
@@ -106,14 +124,9 @@ class RunForm(Form):
 
     def contents(self) -> ComposeResult:
         last = self._last
-        given = {name: last.parameters[name] for name in last.supplied} if last else {}
         if self._profile:
             yield profile_warning(self._profile)
-        if declared := self._pipeline.parameters.values():
-            fields = (Field(each, given.get(each.name)) for each in declared)
-            scroller = VerticalScroll(*fields, id="fields", can_focus=False)
-            scroller.styles.height = min(len(declared), max(self.app.size.height - _OTHER_LINES, 3))
-            yield scroller
+        yield from self.fields(self._pipeline, last, self.app.size.height - _OTHER_LINES)
         is_dry = bool(last and last.dry_run)
         is_fast = bool(last and last.virtual_clock and not is_dry and not self._profile)
         values = {"fast": is_fast, "fail_fast": bool(last and last.fail_fast), "dry_run": is_dry}

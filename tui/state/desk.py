@@ -1,6 +1,7 @@
 """Everything that the main screen shows. Actions change it, and the screen draws it."""
 
 from collections.abc import Hashable
+from typing import Self
 
 from rerail.core.factory import Factory
 from rerail.store.events import FAILURES
@@ -14,6 +15,7 @@ from rerail.tui.state.outline import Fixed, Key, Outline, Row
 from rerail.tui.state.preferences import Preferences
 from rerail.tui.state.run_rows import RunRow, Scene
 from rerail.tui.state.run_view import Filter, RunView
+from rerail.tui.state.sink import Sink
 from rerail.tui.state.structure_rows import Blueprint, StructureRow
 
 _MOST_RUNS_LISTED = 500
@@ -44,10 +46,21 @@ class Desk:
         self.run_tree = Outline(shows_root=True)
         self.structure = Outline(shows_root=True)
         self.details = Outline()
+        self.sink = Sink()
         self._detailed: tuple[Hashable, Hashable] = None, None
         self._has_shown_ending = False
         self._held_at: Key | None = None
         self._holds: list[Step] = []
+
+    @classmethod
+    def opened(cls, factory: Factory, run: str | None = None) -> Self:
+        """With the files read, and on view this run, or else the newest, or else the first pipeline."""
+        desk = cls(factory)
+        desk.list_runs()
+        if first := factory.log.history.find(run) if run else next(iter(desk.runs), None):
+            desk.open_run(first)
+        desk.adopt(desk.files.reloaded(factory))
+        return desk
 
     # What is selected
 
@@ -118,6 +131,12 @@ class Desk:
 
     # Keeping up
 
+    def adopt(self, files: Files) -> None:
+        self.files = files
+        if files.names and self.view is None and self.pipeline not in files.names:
+            self.open_pipeline(files.names[0])
+        self.draw_up_lists()
+
     def list_runs(self) -> list[str]:
         """Reads the list of runs again, and tells of what happened to those that are not on view."""
         before = {run.run_id: run for run in self.runs}
@@ -155,25 +174,25 @@ class Desk:
         else:
             self.structure.show(Fixed(None, [(self.pipeline or "", "strong")]))
 
-    def draw_up_details(self, width: int) -> bool:
-        """Says whether they have changed."""
+    def draw_up_details(self, width: int) -> None:
         row, selected = self.row, self.tree.selected
         subject: Hashable = self.pipeline, self.shown is None, selected and selected.key, self.tab
         state: Hashable = width, id(self.files)
+        self.sink.turn_to(self.shown, self.step if self.tab == "Summary" else None)
         if isinstance(row, RunRow):
             run, node = row.step
             is_open = node.ended is None or node.kind == "run"
             state = width, node, run.cursor, node.status, len(run.rows if is_open else node.rows)
+            state = state, self.sink.said
         if (subject, state) == self._detailed:
-            return False
+            return
         rows: Rows = ()
         if isinstance(row, RunRow) and self.view:
-            rows = run_details(self.view, row.step, self.tab, width)
+            rows = run_details(self.view, row.step, self.tab, width, self.sink)
         elif isinstance(row, StructureRow) and self.files.definitions:
             rows = structure_details(row, self.files.definitions, self.tab, width)
         self.details.show(Fixed(None, [], rows), afresh=subject != self._detailed[0])
         self._detailed = subject, state
-        return True
 
     def _turn_to(self, pipeline: str, view: RunView | None) -> None:
         if pipeline != self.pipeline:

@@ -18,8 +18,10 @@ from rerail.tui import words
 from rerail.tui.state.outline import Fixed, Many, Row
 from rerail.tui.state.run_rows import facts
 from rerail.tui.state.run_view import Cause, RunView, title
+from rerail.tui.state.sink import Sink
 from rerail.tui.state.spans import Role, Span, joined, status_span
 from rerail.tui.state.structure_rows import StructureRow, conditions
+from rerail.tui.state.table_rows import TableHead
 from rerail.tui.state.value_rows import Sheet, ValueRow
 
 Tab = Literal["Summary", "Input", "Output", "Error", "Parameters", "Variables"]
@@ -30,15 +32,19 @@ Rows = Sequence[Row] | Many
 _MOST_CAUSES = 3
 _PLAINLY_SAID = {"with", "on", "pipeline", "body"}
 """What an activity touches, where the expressions or the row itself say it already."""
-_COPY_SIDES = {"Read": "rowsRead filesRead dataRead", "Written": "rowsCopied filesWritten dataWritten"}
+_COPY_COUNTS = {
+    "Read": {"rowsRead": "row", "filesRead": "file", "dataRead": "byte"},
+    "Wrote": {"rowsCopied": "row", "filesWritten": "file", "dataWritten": "byte"},
+    "Skipped": {"rowsSkipped": "row", "filesSkipped": "file"},
+}
 
 
-def run_details(view: RunView, step: Step, tab: Tab, width: int) -> Rows:
+def run_details(view: RunView, step: Step, tab: Tab, width: int, sink: Sink) -> Rows:
     run, node = step
     sheet = Sheet(width)
     match tab, node.kind:
         case "Summary", _:
-            return list(_summary(view, step, sheet))
+            return list(_summary(view, step, sheet, sink))
         case "Parameters", _:
             return _values(sheet, run.parameters, f"{run.pipeline} has no parameters.")
         case "Variables", _:
@@ -76,7 +82,7 @@ def _values(sheet: Sheet, value: Any, otherwise: str) -> Rows:
     return sheet.paragraph("none", otherwise, "dim") if value is None or value == {} else sheet.parts(value)
 
 
-def _summary(view: RunView, step: Step, sheet: Sheet) -> Iterator[Row]:
+def _summary(view: RunView, step: Step, sheet: Sheet, sink: Sink) -> Iterator[Row]:
     run, node = step
     name: Span = title(node) if node.parent else "", "strong"
     notes: list[Span | None] = [status_span(node.status), name, (node.type, "dim"), *facts(node, brief=False)]
@@ -94,7 +100,7 @@ def _summary(view: RunView, step: Step, sheet: Sheet) -> Iterator[Row]:
         if "item" in node.start:
             yield ValueRow(sheet, "item", "item()", node.start["item"], ())
     else:
-        yield from _activity_summary(step, sheet)
+        yield from _activity_summary(step, sheet, sink)
 
 
 def _run_summary(view: RunView, sheet: Sheet) -> Iterator[Row]:
@@ -124,7 +130,7 @@ def _cause(cause: Cause, sheet: Sheet) -> Row:
     return Fixed(cause.key, [("Root cause: ", "bad"), (cause.name, "strong")], rows, _message(cause.error))
 
 
-def _activity_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
+def _activity_summary(step: Step, sheet: Sheet, sink: Sink) -> Iterator[Row]:
     run, node = step
     if node.status == "Paused":
         reason = node.finish.get("reason")
@@ -142,6 +148,10 @@ def _activity_summary(step: Step, sheet: Sheet) -> Iterator[Row]:
         )
     tables = list(_tables(node, sheet))
     yield from tables
+    if sink.said:
+        yield from sheet.paragraph("sink", sink.said, "dim")
+    if sink.rows:
+        yield TableHead("sink rows", sink.rows, sheet)
     evaluated = expressions_of(run, node)
     values = [each.value for each in evaluated]
     for number, (label, text) in enumerate(targets_of(node.type, node.input) if node.input else ()):
@@ -184,24 +194,23 @@ def _tables(node: Node, sheet: Sheet) -> Iterator[Row]:
     output = node.output or node.progress
     if not isinstance(output, dict):
         return
-    lists: list[Any]
     if node.type == "Copy":
-        sides = [
-            {"": side, **dict(zip(("rows", "files", "bytes"), map(output.get, keys.split()), strict=True))}
-            for side, keys in _COPY_SIDES.items()
-        ]
-        sides += [{"": "Skipped", "rows": output["rowsSkipped"]}] if output.get("rowsSkipped") else []
-        known = [{key: value for key, value in side.items() if value is not None} for side in sides]
-        lists = [known] if any(len(side) > 1 for side in known) else []
-    else:
-        sets = output.get("resultSets")
-        lists = (
-            [each.get("rows") for each in sets if isinstance(each, dict)] if isinstance(sets, list) else []
-        )
-        lists += [output.get("value"), output.get("childItems"), [output.get("firstRow")]]
+        yield from _copy_counts(output, sheet)
+    sets = output.get("resultSets")
+    lists = [each.get("rows") for each in sets if isinstance(each, dict)] if isinstance(sets, list) else []
+    lists += [output.get("value"), output.get("childItems"), [output.get("firstRow")]]
     for number, records in enumerate(lists):
         if records and isinstance(records, list) and all(each and isinstance(each, dict) for each in records):
-            yield sheet.table(f"table {number}", records)
+            yield TableHead(f"table {number}", records, sheet)
+
+
+def _copy_counts(output: dict[str, Any], sheet: Sheet) -> list[Row]:
+    sentences = []
+    for verb, units in _COPY_COUNTS.items():
+        known = {unit: output[key] for key, unit in units.items() if isinstance(output.get(key), int)}
+        if known and (verb != "Skipped" or any(known.values())):
+            sentences.append(f"{verb} {', '.join(words.count(n, unit) for unit, n in known.items())}.")
+    return sheet.paragraph("counts", " ".join(sentences)) if sentences else []
 
 
 def _definition(row: StructureRow, definitions: Definitions, sheet: Sheet) -> Iterator[Row]:

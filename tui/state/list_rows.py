@@ -1,17 +1,22 @@
 """The rows of the lists of pipelines and of runs."""
 
-from datetime import date
+from __future__ import annotations
 
-from rerail.store.events import Status
-from rerail.store.history import RunSummary
+from datetime import date
+from typing import TYPE_CHECKING
+
 from rerail.store.times import to_datetime
 from rerail.tui import words
 from rerail.tui.state.outline import Row
 from rerail.tui.state.spans import Line, glyph, spread
 
+if TYPE_CHECKING:
+    from rerail.store.events import Status
+    from rerail.store.history import RunSummary
+
 
 class PipelineRow(Row):
-    def __init__(self, name: str, status: Status | None, *, has_errors: bool) -> None:
+    def __init__(self, name: str, status: Status | None = None, *, has_errors: bool = False) -> None:
         self.label = self.name = name
         self._status = status
         self._has_errors = has_errors

@@ -37,6 +37,10 @@ class Row:
         """The line while the rows inside it are on view."""
         return self.draw(width)
 
+    def scroll_sideways(self, columns: int) -> bool:
+        """Says whether this row is part of something that scrolls so."""
+        return False
+
     @property
     def value(self) -> Any:
         """What copying the row gives."""

@@ -16,7 +16,6 @@ class Preferences(BaseModel):
 
     model_config = ConfigDict(defer_build=True)
 
-    is_dark: bool = True
     shows_timeline: bool = False
     breakpoints: tuple[Breakpoint, ...] = ()
     breaks_on_failure: bool = False

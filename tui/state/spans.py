@@ -3,13 +3,17 @@
 Nothing in a span is ever parsed, so users' text stays text.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from rerail.store.events import Status
 from rerail.tui import words
+
+if TYPE_CHECKING:
+    from rerail.store.events import Status
 
 Role = Literal[
     "plain", "strong", "dim", "faint", "good", "bad", "busy", "warn", "held", "key", "number", "code"

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rerail.store.values import dump
 from rerail.tui import words
 from rerail.tui.state.outline import Fixed, Many, Row, indent
-from rerail.tui.state.spans import Line, Role, Span, fit, length, wrapped
+from rerail.tui.state.spans import Line, Role, Span, length, wrapped
 
 Path = tuple[str | int, ...]
 
@@ -21,9 +21,6 @@ _MOST_EAGER = 60
 _MOST_ITEMS_OPEN = 5
 _DEEPEST_OPEN = 8
 _LONGEST_OPEN = 4000
-_SAMPLED_ROWS = 100
-_MOST_COLUMNS = 40
-_WIDEST_COLUMN = 32
 
 
 class Sheet:
@@ -58,36 +55,6 @@ class Sheet:
         if len(keys) > (_MOST_EAGER if isinstance(value, dict) else _MOST_ITEMS_OPEN):
             return Many(range(len(keys)), make)
         return [make(number, key) for number, key in enumerate(keys)]
-
-    def table(self, name: str, records: Sequence[Mapping[str, Any]]) -> Row:
-        """A heading of column names, with a row for each record inside it. A row opens to its fields."""
-        sample = records[:_SAMPLED_ROWS]
-        columns = list(islice(dict.fromkeys(key for record in sample for key in record), _MOST_COLUMNS))
-        sizes = [
-            min(max(cell_len(key), *(cell_len(_cell(each, key)[0]) for each in sample)), _WIDEST_COLUMN)
-            for key in columns
-        ]
-        is_number = [
-            all(type(each.get(key)) in {int, float, type(None)} for each in sample) for key in columns
-        ]
-
-        def line(cells: list[Span]) -> Line:
-            spans: Line = []
-            for (text, role), size, is_right in zip(cells, sizes, is_number, strict=True):
-                spans += [
-                    ("  " if spans else "", "plain"),
-                    *fit([(text.rjust(size) if is_right else text, role)], size),
-                ]
-            return spans
-
-        def make(number: int) -> Row:
-            record = records[number]
-            return Fixed(
-                number, line([_cell(record, key) for key in columns]), self.parts(record, (), 2), record
-            )
-
-        heading: Line = [(" " * indent(1, self.width), "plain"), *line([(key, "key") for key in columns])]
-        return Fixed(name, heading, Many(range(len(records)), make), records)
 
 
 class ValueRow(Row):
@@ -182,10 +149,3 @@ def _tokens(value: Any) -> Iterator[Span]:
         yield (", " if number else "") + (f"{part}: " if is_object else ""), "dim"
         yield from _tokens(value[part] if is_object else part)
     yield "}" if is_object else "]", "dim"
-
-
-def _cell(record: Mapping[str, Any], key: str) -> Span:
-    value = record.get(key, "")
-    if isinstance(value, dict | list):
-        return "".join(text for text, _ in preview(value, _WIDEST_COLUMN)), "dim"
-    return (words.one_line(value), "plain") if isinstance(value, str) else scalar(value)

@@ -32,6 +32,8 @@ class OutlineView(ScrollView, can_focus=True):
         Binding("end,G", "last", "The last row"),
         Binding("right,l", "inward", "Unfold, or go in"),
         Binding("left,h", "outward", "Fold, or go to the parent"),
+        Binding("L,shift+right", "sideways(1)", "A table's next columns"),
+        Binding("H,shift+left", "sideways(-1)", "A table's previous columns"),
         Binding("space", "toggle_fold", "Fold or unfold"),
         Binding("enter", "choose", "Open"),
     ]
@@ -47,6 +49,13 @@ class OutlineView(ScrollView, can_focus=True):
         """The user pressed Enter on the selected row, or clicked it twice."""
 
         view: "OutlineView"
+
+    @dataclass
+    class ScrolledSideways(Message):
+        """The user asked for other columns, and there is no wide table here."""
+
+        view: "OutlineView"
+        columns: int
 
     class Resized(Message):
         """Rows that were broken to the old width need to be made again."""
@@ -116,8 +125,21 @@ class OutlineView(ScrollView, can_focus=True):
     def on_blur(self) -> None:
         self.refresh()
 
-    def on_mouse_scroll_up(self) -> None:
-        self.outline.is_following = False
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        if event.shift:
+            self.action_sideways(-1)
+        else:
+            self.outline.is_following = False
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        if event.shift:
+            self.action_sideways(1)
+
+    def on_mouse_scroll_left(self) -> None:
+        self.action_sideways(-1)
+
+    def on_mouse_scroll_right(self) -> None:
+        self.action_sideways(1)
 
     def watch_scroll_target_y(self, old: float, new: float) -> None:
         if self.is_vertical_scrollbar_grabbed:
@@ -157,6 +179,15 @@ class OutlineView(ScrollView, can_focus=True):
             self.action_toggle_fold()
         elif placed and (parent := self.outline.line_of(placed.key[:-1])) is not None:
             self._move_to(parent)
+
+    def action_sideways(self, columns: int) -> None:
+        """Scrolls the table that is selected, or else the first on view that is too wide."""
+        lines = self.outline.cursor, *map(self._line_at, range(self.size.height))
+        if any(self.outline[line].row.scroll_sideways(columns) for line in lines if line < len(self.outline)):
+            self.outline.rebuild()
+            self.sync()
+        else:
+            self.post_message(self.ScrolledSideways(self, columns))
 
     def action_toggle_fold(self) -> None:
         if (placed := self.outline.selected) and placed.row.can_open:

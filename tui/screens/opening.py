@@ -1,0 +1,66 @@
+"""The first screen. It needs nothing but Textual, so it is painted before the engine has loaded."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal, Vertical
+from textual.screen import Screen
+
+from rerail.core.definitions.discovery import FABRIC_PIPELINE, PIPELINE_FOLDERS, Layout, find_layout, listing
+from rerail.tui.state.list_rows import PipelineRow
+from rerail.tui.state.outline import Fixed, Outline
+from rerail.tui.themes import content
+from rerail.tui.widgets.bar import Bar, Piece
+from rerail.tui.widgets.outline_view import OutlineView
+
+
+class Glimpse(NamedTuple):
+    """What the names of a factory's files tell of it."""
+
+    name: str
+    pipelines: list[str]
+    state: Path
+
+
+def glimpse(path: Path, state: Path | None = None) -> Glimpse:
+    """Raises `UsageError` if there is no factory."""
+    layout = find_layout(path)
+    folder = state or os.environ.get("RERAIL_STATE") or layout.root / ".rerail"
+    return Glimpse(layout.root.name, sorted(_likely_names(layout), key=str.lower), Path(folder))
+
+
+def _likely_names(layout: Layout) -> list[str]:
+    """Azure names a pipeline's file, and Fabric its folder, after it. A template tells nothing."""
+    if layout.format != "git" or layout.only:
+        return [file.parent.stem for file in layout.files if file.name == FABRIC_PIPELINE and not layout.only]
+    folders = (layout.root / name for name in listing(layout.root)[0] if name.lower() in PIPELINE_FOLDERS)
+    return [file.rpartition(".")[0] for folder in folders for file in listing(folder)[1]]
+
+
+class Panes(Screen[None]):
+    """A screen with the app's four panes, which are arranged by its width."""
+
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-roomy"), (160, "-wide")]  # noqa: RUF012
+    AUTO_FOCUS = "#pipelines"
+
+
+class OpeningScreen(Panes):
+    def __init__(self, seen: Glimpse) -> None:
+        super().__init__()
+        self._seen = seen
+
+    def compose(self) -> ComposeResult:
+        head, foot, names = Bar(), Bar(), Outline(is_flat=True)
+        head.show([Piece([(f" {self._seen.name}", "strong")])])
+        foot.show([Piece([(" Reading the factory… ", "busy")])])
+        names.show(Fixed(None, [], [PipelineRow(name) for name in self._seen.pipelines]))
+        pipelines, runs = OutlineView(names, id="pipelines"), OutlineView(Outline(), id="runs")
+        for pane, title in (pipelines, "Pipelines"), (runs, "Runs"):
+            pane.border_title = content([(title, "strong")], self.app.current_theme.dark)
+        yield head
+        with Horizontal(id="body"):
+            yield Vertical(pipelines, runs, id="lists")
+            yield Container(*(OutlineView(Outline(), id=name) for name in ("tree", "details")), id="work")
+        yield foot
