@@ -39,7 +39,10 @@ class Database:
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / ".gitignore").write_text("*\n", encoding="utf-8")
             self._connection = sqlite3.connect(
-                self.path or ":memory:", _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+                self.path or ":memory:",
+                timeout=_PATIENCE_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
             )
             try:
                 self._bring_up_to_date()
