@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any
-
-from fsspec import AbstractFileSystem
-from fsspec.implementations.local import LocalFileSystem
+from typing import IO, TYPE_CHECKING, Any
 
 from rerail.core.connectors.errors import DataError
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 _PARTIAL = ".rerail-partial"
 
@@ -61,7 +61,7 @@ class Storage:
     In a `flat` store, such as Blob storage, a folder below the first level exists only while it holds a file.
     """
 
-    def __init__(self, files: AbstractFileSystem, root: str, *, writable: bool, flat: bool = False) -> None:
+    def __init__(self, files: "AbstractFileSystem", root: str, *, writable: bool, flat: bool = False) -> None:
         self._files = files
         self._root = root
         self._writable = writable
@@ -142,6 +142,8 @@ class Storage:
         target = self._for_writing(path)
         if (entry := self.stat(path)) and entry.is_folder:
             raise DataError("InvalidPath", f"The file '{path}' cannot be written: a folder has that name.")
+        if entry is None:
+            self._check_folders(path)
         folder = self._staging_folder(target)
         self._files.makedirs(folder, exist_ok=True)
         temporary = f"{folder}/{uuid.uuid4().hex}{_PARTIAL}"
@@ -151,6 +153,9 @@ class Storage:
         if not self._writable:
             raise DataError("ReadOnlyService", "The linked service is read-only, so nothing was changed.")
         return self.locate(path)
+
+    def _check_folders(self, path: str) -> None:
+        """Fails if a file is where a folder has to be. Not in every store is it in the way."""
 
     def _staging_folder(self, target: str) -> str:
         return target.rpartition("/")[0]
@@ -190,6 +195,8 @@ class LocalStorage(Storage):
     """A folder on this machine, which no path or link leads out of. `root` must itself be free of links."""
 
     def __init__(self, root: Path, *, writable: bool, flat: bool = False) -> None:
+        from fsspec.implementations.local import LocalFileSystem
+
         super().__init__(LocalFileSystem(), root.as_posix(), writable=writable, flat=flat)
         self._folder = root
 
@@ -201,6 +208,13 @@ class LocalStorage(Storage):
 
     def open(self, path: str) -> IO[bytes]:
         return Path(self.locate(path)).open("rb")
+
+    def _check_folders(self, path: str) -> None:
+        nearest = next(filter(Path.exists, Path(self.locate(path)).parents))
+        if not nearest.is_dir():
+            raise DataError(
+                "InvalidPath", f"The file '{path}' cannot be written: '{nearest.name}' is a file."
+            )
 
     def _publish(self, temporary: str, target: str) -> None:
         Path(target).parent.mkdir(parents=True, exist_ok=True)

@@ -1,16 +1,12 @@
-"""How typed values look as text and as JSON."""
+"""Arrow's columns as text and as Python's values."""
 
-import base64
-import json
-import math
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rerail.core.connectors.errors import DataError
+from rerail.core.connectors.cells import as_json as as_json
+from rerail.core.connectors.cells import text_of
 
 SPELLED_OUT = {b"rerail": b"spelled out"}
 """Field metadata for a number or date that already has the text it is to be written with."""
@@ -53,39 +49,9 @@ def as_python(column: pa.Array) -> list[Any]:
         column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
     elif pa.types.is_time(column.type):
         column = column.cast(pa.time64("us"), safe=False)
+    elif column.type == pa.float32():  # or 0.1 would become 0.10000000149011612
+        column = column.cast(pa.string()).cast(pa.float64())
     return list(column.to_pylist())
-
-
-def text_of(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=as_json)
-    if isinstance(value, Decimal):
-        return f"{value:f}"
-    if isinstance(value, float) and math.isfinite(value):
-        return repr(value).removesuffix(".0").replace("e", "E")
-    return str(value if isinstance(value, int) else as_json(value))
-
-
-def as_json(value: Any) -> Any:
-    """A value as an activity's output shows it."""
-    if isinstance(value, Decimal):
-        return int(value) if value.as_tuple().exponent == 0 else float(value)
-    if isinstance(value, datetime):
-        zone = value.isoformat()[-6:] if value.tzinfo else "Z"
-        return _without_trailing_zeros(value.replace(tzinfo=None).isoformat()) + zone
-    if isinstance(value, date):
-        return f"{value.isoformat()}T00:00:00Z"
-    if isinstance(value, time | timedelta):
-        return f"{value}0" if "." in str(value) else str(value)
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode("ascii")
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    return value if isinstance(value, str | int | float | dict | list | None) else str(value)
-
-
-def _without_trailing_zeros(moment: str) -> str:
-    return moment.rstrip("0") if "." in moment else moment
 
 
 def rows_of(batch: pa.RecordBatch) -> list[tuple[Any, ...]]:
@@ -103,11 +69,3 @@ def _plain_type(field: pa.Field) -> pa.DataType:
     if kind in (pa.null(), pa.large_string(), pa.string_view()):
         return pa.string()
     return pa.binary() if kind in (pa.large_binary(), pa.binary_view()) else kind
-
-
-def check_distinct(names: list[str], where: str) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise DataError("DuplicateColumnName", f"The column name '{name}' occurs twice in {where}.")
-        seen.add(name)

@@ -118,3 +118,10 @@ def test_parallel_copies_within_one_table(lab):
     run = lab.run(for_each("Each", "@range(1, 4)", copy(table(), table(), source=source), batchCount=4))
     assert run.status == "Succeeded", run.message
     assert lab.sql("select count(*) from t") == [(1 + 4 * 69_999,)]
+
+
+def test_a_real_keeps_its_short_spelling_in_a_lookup(lab):
+    lab.given_sql("CREATE TABLE t (r real) INSERT t VALUES (0.1)")
+    assert (
+        lab.rows(table()) == lab.rows(table(), source={"sqlReaderQuery": "SELECT r FROM t"}) == [{"r": 0.1}]
+    )

@@ -126,6 +126,7 @@ def read_in_small_blocks(form, content, size):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited_reader, "BLOCK", size)
+        patch.setattr(delimited_reader, "SMALL_FILE", size % 2 * 1000)  # with Arrow and without
         patch.setattr(delimited_reader, "FIRST_BLOCK", size)
         batches = form.read(io.BytesIO(content), Reading("a.csv", reject, lambda *_: None))
         return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]

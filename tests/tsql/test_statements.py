@@ -6,6 +6,8 @@ the refusal must name. They are model-written from Microsoft's documentation, an
 
 import json
 import re
+import shutil
+from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -16,16 +18,19 @@ from rerail.core.connectors.database import SqlError, UnsupportedSqlError
 from rerail.core.connectors.tsql.sandbox import SandboxDatabase
 
 FOLDER = Path(__file__).parent
-CASES = [
-    pytest.param(sql.strip(), answer, id=f"{file.stem}-{' '.join(sql.split())[:70]}")
-    for file in sorted(FOLDER.glob("cases/*.sql"))
-    for sql, answer in re.findall(r"(.*?)--> ?([^\n]*)\n", file.read_text(encoding="utf-8"), re.DOTALL)
-]
 CONFORMANCE = [
     pytest.param(group["setup"], case, id=case["id"])
     for group in json.loads((FOLDER / "cases/conformance.json").read_text(encoding="utf-8"))["groups"]
     for case in group["cases"]
 ]
+
+
+def cases(pattern):
+    return [
+        pytest.param(sql.strip(), answer, id=f"{file.stem}-{' '.join(sql.split())[:70]}")
+        for file in sorted(FOLDER.glob(pattern))
+        for sql, answer in re.findall(r"(.*?)--> ?([^\n]*)\n", file.read_text(encoding="utf-8"), re.DOTALL)
+    ]
 
 
 def shown(cell):
@@ -47,21 +52,42 @@ def shop(tmp_path_factory):
     database.close()
 
 
-@pytest.mark.parametrize(("sql", "answer"), CASES)
+@pytest.fixture(scope="module")
+def staff(tmp_path_factory):
+    database = SandboxDatabase(tmp_path_factory.mktemp("tsql") / "staff.duckdb", [FOLDER / "staff"])
+    assert not database.load_problems
+    database.close()
+    return database.path
+
+
+def check(session, sql, answer):
+    try:
+        *_, result = map(session.execute, sql.split("\nGO\n"))
+    except UnsupportedSqlError as error:
+        assert answer.startswith("refused "), error
+        assert answer.removeprefix("refused ").lower() in error.message.lower()
+    except SqlError as error:
+        assert answer == f"error {error.number}", error
+    else:
+        rows = result.result_sets[-1].rows if result.result_sets else []
+        assert " / ".join(" | ".join(map(shown, row)) for row in rows) == answer
+
+
+@pytest.mark.parametrize(("sql", "answer"), cases("cases/*.sql"))
 def test_statement(shop, sql, answer):
     with shop.session() as session:
         if not re.search(r"\bBEGIN TRAN|COMMIT", sql):  # cases with transactions use only temporary tables
             session.execute("BEGIN TRAN")
-        try:
-            result = session.execute(sql)
-        except UnsupportedSqlError as error:
-            assert answer.startswith("refused "), error
-            assert answer.removeprefix("refused ").lower() in error.message.lower()
-        except SqlError as error:
-            assert answer == f"error {error.number}", error
-        else:
-            rows = result.result_sets[-1].rows if result.result_sets else []
-            assert " / ".join(" | ".join(map(shown, row)) for row in rows) == answer
+        check(session, sql, answer)
+
+
+@pytest.mark.parametrize(("sql", "answer"), cases("cases/staff/*.sql"))
+def test_script_on_a_database_of_its_own(staff, tmp_path, sql, answer):
+    with (
+        closing(SandboxDatabase(Path(shutil.copy(staff, tmp_path)))) as database,
+        database.session() as session,
+    ):
+        check(session, sql, answer)
 
 
 @pytest.mark.parametrize(("setup", "case"), CONFORMANCE)

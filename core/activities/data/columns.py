@@ -6,10 +6,10 @@ from typing import Any
 import pyarrow as pa
 
 from rerail.core.activities.data.sources import Part
+from rerail.core.connectors.cells import check_distinct, text_of
 from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.formats.base import Chunk, Shape
 from rerail.core.connectors.settings import Settings
-from rerail.core.connectors.values import check_distinct, text_of
 from rerail.core.errors import did_you_mean
 from rerail.core.names import Names
 

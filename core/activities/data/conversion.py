@@ -17,8 +17,9 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from rerail.core.activities.data.rules import Rules
+from rerail.core.connectors.cells import text_of
 from rerail.core.connectors.errors import DataError, unsupported
-from rerail.core.connectors.values import as_python, as_text, text_of
+from rerail.core.connectors.values import as_python, as_text
 from rerail.core.expressions.date_formats import format_datetime
 from rerail.core.expressions.errors import ExpressionError
 from rerail.core.names import Names

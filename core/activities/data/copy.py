@@ -11,6 +11,7 @@ from rerail.core.activities.data.ends import open_sink, open_source
 from rerail.core.activities.data.failures import SideError, at_side
 from rerail.core.activities.data.logs import csv_log
 from rerail.core.activities.data.mapping import Mapper
+from rerail.core.activities.data.sql import hold_in_order
 from rerail.core.activities.data.tally import Tally
 from rerail.core.activities.data.translator import Translator
 from rerail.core.activities.job import Job
@@ -53,6 +54,8 @@ def _transfer(tally: Tally, settings: Settings, resources: ExitStack) -> dict[st
     sink = open_sink(tally, target, settings.section("sink"), resources, parse=parse)
     logged = _start_log(tally, settings, resources)
     with at_side("Source"):
+        if not settings.given("mockedRows"):
+            hold_in_order(job, [origin, target], resources)
         source = open_source(tally, origin, settings.section("source"), resources, parse=parse)
     if (source.shape == "bytes") != (sink.shape == "bytes"):
         raise DataError("UserErrorInvalidFormat", "A Binary dataset can be copied only to or from another.")

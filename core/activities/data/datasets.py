@@ -10,6 +10,7 @@ from rerail.core.connectors.settings import Settings
 from rerail.core.connectors.storage import Storage, join
 from rerail.core.connectors.targets import CONTAINER_STORES, LEGACY_FILES, service_of
 
+SOURCE_TUNING = "type maxConcurrentConnections disableMetricsCollection sourceRetryCount sourceRetryWait"
 _LOCATION = "type container fileSystem bucketName rootFolder folderPath fileName"
 _LEGACY = (
     "folderPath fileName fileFilter bucketName key prefix format compression "

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Literal, TypeVar
 
 from rerail.core.activities.job import Job
-from rerail.core.connectors.database import SqlCancelledError, SqlError, UnsupportedSqlError
+from rerail.core.connectors.database import SqlCancelledError, SqlError
 from rerail.core.connectors.errors import DataError
 from rerail.core.errors import ActivityError, RerailError
 
@@ -39,7 +39,7 @@ def described(fault: Exception) -> str:
 
 
 def sql_message(fault: Exception) -> str:
-    if not isinstance(fault, SqlError) or isinstance(fault, UnsupportedSqlError):
+    if not isinstance(fault, SqlError) or not fault.number:
         return str(fault)
     return f"Execution fail against sql server. Sql error number: {fault.number}. Error Message: {fault}"
 

@@ -8,17 +8,14 @@ from typing import Any
 
 from rerail.core.activities.data import sql
 from rerail.core.activities.data.bookkeeping import with_bookkeeping
-from rerail.core.activities.data.columns import with_added_columns
-from rerail.core.activities.data.datasets import the_dataset
-from rerail.core.activities.data.ends import open_source
+from rerail.core.activities.data.datasets import SOURCE_TUNING, the_dataset
 from rerail.core.activities.data.failures import MAX_OUTPUT, MAX_ROWS, at_side, failing_as
-from rerail.core.activities.data.sources import SOURCE_TUNING
 from rerail.core.activities.data.tally import Tally
 from rerail.core.activities.job import Job
+from rerail.core.connectors.cells import as_json, check_distinct
 from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.settings import Settings
 from rerail.core.connectors.targets import dataset_kind
-from rerail.core.connectors.values import as_json, check_distinct, rows_of
 
 Row = dict[str, Any]
 
@@ -50,8 +47,18 @@ def _rows(job: Job, settings: Settings, wanted: int, resources: ExitStack) -> It
     dataset = {} if is_mocked else the_dataset(job, "dataset")
     is_query = any(map(source.given, ("sqlReaderQuery", "query", "sqlReaderStoredProcedureName")))
     if is_query and not is_mocked and dataset_kind(dataset) == "database":
-        yield from _queried(job, dataset, source, wanted)
-        return
+        return _queried(job, dataset, source, wanted)
+    return _read(job, dataset, source, wanted, resources)
+
+
+def _read(
+    job: Job, dataset: Mapping[str, Any], source: Settings, wanted: int, resources: ExitStack
+) -> Iterator[Row]:
+    # These bring in Arrow, which a query does without.
+    from rerail.core.activities.data.columns import with_added_columns
+    from rerail.core.activities.data.ends import open_source
+    from rerail.core.connectors.values import rows_of
+
     opened = open_source(Tally(job), dataset, source, resources)
     if opened.shape == "bytes":
         raise DataError("UserErrorInvalidFormat", "Lookup cannot read a Binary dataset.")

@@ -13,10 +13,11 @@ from rerail.core.activities.data.rules import Rules
 from rerail.core.activities.data.sources import Part
 from rerail.core.activities.data.tally import Tally
 from rerail.core.activities.data.translator import Column, JsonPath, Translator
+from rerail.core.connectors.cells import check_distinct, text_of
 from rerail.core.connectors.errors import DataError, unsupported
 from rerail.core.connectors.formats.base import Chunk, Shape
 from rerail.core.connectors.settings import Settings
-from rerail.core.connectors.values import SPELLED_OUT, as_python, check_distinct, rows_of, text_of
+from rerail.core.connectors.values import SPELLED_OUT, as_python, rows_of
 
 
 class Mapper:

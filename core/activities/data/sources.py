@@ -15,9 +15,10 @@ import pyarrow as pa
 
 from rerail.core.activities.data import sql
 from rerail.core.activities.data.dataset_formats import compression_of, format_of
-from rerail.core.activities.data.datasets import FileDataset
+from rerail.core.activities.data.datasets import SOURCE_TUNING, FileDataset
 from rerail.core.activities.data.selection import STORE_SETTINGS, relative, select
 from rerail.core.activities.data.tally import Tally
+from rerail.core.connectors.cells import check_distinct
 from rerail.core.connectors.errors import DataError, unsupported
 from rerail.core.connectors.formats.base import Binary, Chunk, Format, Reading, Shape
 from rerail.core.connectors.formats.delimited import Delimited
@@ -27,9 +28,8 @@ from rerail.core.connectors.formats.json import Json
 from rerail.core.connectors.formats.parquet import Parquet
 from rerail.core.connectors.settings import Settings
 from rerail.core.connectors.storage import Entry, join
-from rerail.core.connectors.values import check_distinct, plain
+from rerail.core.connectors.values import plain
 
-SOURCE_TUNING = "type maxConcurrentConnections disableMetricsCollection sourceRetryCount sourceRetryWait"
 _FILE_SOURCE = "additionalColumns storeSettings formatSettings recursive treatEmptyAsNull skipHeaderLineCount"
 _MOCK_FORMATS: dict[str, Format] = {
     ".csv": Delimited(dialect(",", "", '"', '"'), header=True),

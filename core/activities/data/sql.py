@@ -1,8 +1,8 @@
 """What the activities that talk to a database share."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from rerail.core.activities.job import Job
 from rerail.core.connectors.database import Parameter, Result, Session, Table
 from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.settings import Settings
-from rerail.core.connectors.targets import service_of
+from rerail.core.connectors.targets import dataset_kind, service_of
 
 SOURCE_SETTINGS = (
     "sqlReaderQuery query sqlReaderStoredProcedureName storedProcedureParameters "
@@ -31,6 +31,18 @@ def session_on(job: Job, holder: Mapping[str, Any]) -> Iterator[Session]:
         job.notice(
             "fixture-not-loaded", f"Part of {service['referenceName']} is missing. {problems[0]}{others}"
         )
+
+
+def hold_in_order(job: Job, datasets: Sequence[Mapping[str, Any]], resources: ExitStack) -> None:
+    """Takes two sandbox databases in a fixed order, or copies in opposite directions would deadlock."""
+    if any(dataset_kind(dataset) != "database" for dataset in datasets):
+        return
+    from rerail.core.connectors.tsql.sandbox import SandboxDatabase
+
+    databases = (job.services.database(service_of(dataset)) for dataset in datasets)
+    stand_ins = {each.path: each for each in databases if isinstance(each, SandboxDatabase)}
+    for path in sorted(stand_ins) if len(stand_ins) > 1 else ():
+        resources.enter_context(stand_ins[path].held(job.cancelled))
 
 
 def table_of(dataset: Mapping[str, Any]) -> Table:

@@ -10,8 +10,8 @@ from typing import IO, Any, ClassVar, Literal, Protocol, TypeAlias
 
 import pyarrow as pa
 
+from rerail.core.connectors.cells import check_distinct
 from rerail.core.connectors.errors import DataError, unsupported
-from rerail.core.connectors.values import check_distinct
 
 Shape = Literal["table", "documents", "bytes"]
 Chunk: TypeAlias = Any
@@ -22,6 +22,7 @@ MAX_RECORD = 128 * 2**20
 
 MAX_COLUMNS = 20_000
 
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04")  # how gzip and zip files begin
 _DOTNET_ENCODINGS = {
     "utf-8 without bom": "utf-8",
     "windows-874": "cp874",
@@ -82,7 +83,11 @@ def codec_of(encoding_name: str) -> str:
 def decoded(stream: IO[bytes], encoding_name: str, file: str) -> Iterator[IO[str]]:
     """The stream's text. As in Azure, a byte order mark overrules the declared encoding."""
     buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-    marked = json.detect_encoding(buffered.peek(4)[:4])
+    start = buffered.peek(4)[:4]
+    if start.startswith(_PACKED):
+        message = f"'{file}' is compressed or a workbook, not text. Set the dataset's compression or type."
+        raise DataError("UserErrorInvalidFormat", message)
+    marked = json.detect_encoding(start)
     codec = marked if marked in ("utf-8-sig", "utf-16", "utf-32") else codec_of(encoding_name or "utf-8")
     codec = codec if codec == marked else {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(codec, codec)
     try:

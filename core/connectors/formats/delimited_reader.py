@@ -17,6 +17,7 @@ from rerail.core.connectors.formats.dialect import Dialect
 
 BLOCK = 2**20
 FIRST_BLOCK = 2**16  # a Lookup often wants only the first row
+SMALL_FILE = 2**11  # below this, starting Arrow takes longer than parsing without it
 _LAST_ROW = "\x00end of block"
 
 
@@ -114,7 +115,7 @@ class DelimitedReader:
         dialect = self._dialect
         end = len(self._pending) if self._ended else self._likely_row_end()
         block = self._pending[:end]
-        if not self._arrow_agrees(block):
+        if (self._ended and end < SMALL_FILE) or not self._arrow_agrees(block):
             return None
         try:
             # The last row comes out as a row of its own only if the block ends outside quotes.

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import IO, Any, ClassVar
 
+from rerail.core.connectors.cells import as_json
 from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.formats.base import MAX_RECORD, Reading, Shape, codec_of, decoded, encoder
-from rerail.core.connectors.values import as_json
 
 BLOCK = 2**20
 MAX_DEPTH = 100

@@ -21,6 +21,7 @@ class Column:
     nullable: bool = True
     identity: tuple[int, int] | None = None  # seed and step
     formula: str | None = None  # of a computed column, which is not stored
+    alias_type: int = 0  # the number of sysname or of the user's type, if it was declared with one
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,8 @@ class Constraint:
     on_delete: str = "NO ACTION"
     on_update: str = "NO ACTION"
     enabled: bool = True
+    clustered: bool | None = None  # None if the definition does not say
+    columnstore: bool = False
 
     @property
     def is_unique(self) -> bool:
@@ -77,6 +80,13 @@ class StoredTable:
     @property
     def primary_key(self) -> tuple[str, ...]:
         return next((each.columns for each in self.constraints if each.kind == "PRIMARY KEY"), ())
+
+    @property
+    def clustered_index(self) -> Constraint | None:
+        """Unless another index asks to be, it is the primary key."""
+        asked = (each for each in self.constraints if each.clustered)
+        keys = (each for each in self.constraints if each.kind == "PRIMARY KEY" and each.clustered is None)
+        return next(asked, None) or next(keys, None)
 
     def default(self, column: Column) -> str | None:
         defaults = (each for each in self.constraints if each.kind == "DEFAULT")

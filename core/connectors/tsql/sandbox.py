@@ -25,6 +25,7 @@ class SandboxDatabase:
         name: str | None = None,
     ) -> None:
         """`seeds` are folders that fill the file when it is first used. `name` is what DB_NAME() gives."""
+        self.path = file
         self._seeds = seeds
         self._now = now
         self._empty = Catalog(
@@ -39,6 +40,13 @@ class SandboxDatabase:
         with closing(SandboxSession(Connection(self._file, cancelled), now or self._now)) as session:
             yield session
 
+    @contextmanager
+    def held(self, cancelled: Callable[[], bool]) -> Iterator[None]:
+        """Keeps the file from other processes."""
+        with closing(Connection(self._file, cancelled)) as connection:
+            _ = connection.cursor
+            yield
+
     @property
     def load_problems(self) -> Sequence[LoadProblem]:
         """What could not be loaded from the seeds. Asking loads them, if nothing has yet."""
@@ -52,7 +60,7 @@ class SandboxDatabase:
         """Fills a file of another name, so that a crash or a cancel never leaves half a database."""
         from rerail.core.connectors.tsql.seeding import load
 
-        path = self._file.path
+        path = self.path
         folder = path.with_name(f"{path.name}.seeding")
         shutil.rmtree(folder, ignore_errors=True)  # left by a process that was killed
         try:

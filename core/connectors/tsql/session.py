@@ -94,6 +94,9 @@ def _collect(
     max_rows: int | None, frame: Frame, query: Query, fields: Sequence[Field], *, last: bool = False
 ) -> int:
     """Adds a result set to the session's result. `last` means that nothing will read @@ROWCOUNT."""
+    if any(each.value.type == types.REAL for each in fields):  # or 0.1 would become 0.10000000149011612
+        cells = (each.value.sql + "::VARCHAR::DOUBLE" * (each.value.type == types.REAL) for each in fields)
+        query = replace(query, sql=f"SELECT {', '.join(cells)} FROM ({query.sql})")
     rows = frame.rows(
         query if max_rows is None else replace(query, sql=f"FROM ({query.sql}) LIMIT {max_rows + 1}")
     )

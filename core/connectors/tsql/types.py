@@ -121,6 +121,36 @@ TEXT = Type("nvarchar", MAX)
 BYTES = Type("varbinary", MAX)
 ROWVERSION = Type("timestamp", 8)
 
+# The numbers that the catalogue views give them.
+TYPE_IDS = {
+    "uniqueidentifier": 36,
+    "date": 40,
+    "time": 41,
+    "datetime2": 42,
+    "datetimeoffset": 43,
+    "tinyint": 48,
+    "smallint": 52,
+    "int": 56,
+    "smalldatetime": 58,
+    "real": 59,
+    "money": 60,
+    "datetime": 61,
+    "float": 62,
+    "bit": 104,
+    "decimal": 106,
+    "numeric": 108,
+    "smallmoney": 122,
+    "bigint": 127,
+    "varbinary": 165,
+    "varchar": 167,
+    "binary": 173,
+    "char": 175,
+    "timestamp": 189,
+    "nvarchar": 231,
+    "nchar": 239,
+}
+SYSNAME_ID = 256
+
 _PLAIN = {
     **{kind.name: kind for kind in (BIT, TINYINT, SMALLINT, INT, BIGINT, MONEY, REAL, DATE, DATETIME, GUID)},
     "integer": INT,

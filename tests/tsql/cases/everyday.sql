@@ -33,7 +33,7 @@ SELECT COUNT(*) FROM etl.Stage s JOIN Customer c ON c.Id = s.Id WHERE BINARY_CHE
 SELECT TOP (3) ROW_NUMBER() OVER (ORDER BY a.object_id) FROM sys.all_objects a ORDER BY 1 --> refused sys.all_objects
 SELECT City, STUFF((SELECT DISTINCT ', ' + x.Name FROM Customer x WHERE x.City = c.City FOR XML PATH(''), TYPE).value('.', 'NVARCHAR(MAX)'), 1, 2, '') AS Names FROM Customer c WHERE City IS NOT NULL GROUP BY City ORDER BY City --> Oslo | Alice, bob / Rome | Dora
 DECLARE @cols NVARCHAR(MAX), @sql NVARCHAR(MAX); SELECT @cols = STRING_AGG(QUOTENAME(q), ',') WITHIN GROUP (ORDER BY q) FROM (SELECT DISTINCT Quantity q FROM Sale) d; SET @sql = N'SELECT ' + @cols + N' FROM (SELECT Quantity, Amount FROM Sale) src PIVOT (MAX(Amount) FOR Quantity IN (' + @cols + N')) pvt'; EXECUTE sp_executesql @sql; --> 20.25 | NULL | 10.50
-SELECT JSON_MODIFY('{"a":1}', '$.a', 2) --> refused JSON_MODIFY
+SELECT JSON_MODIFY('{"a":1}', '$.a', 2) --> {"a":2}
 SELECT JSON_OBJECT('id': Id, 'name': Name) FROM Customer WHERE Id = 1 --> {"id":1,"name":"Alice"}
 SELECT (SELECT 'TabularTranslator' AS [type], JSON_QUERY((SELECT COLUMN_NAME AS 'source.name', COLUMN_NAME AS 'sink.name' FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_NAME = 'Stage' AND ORDINAL_POSITION = 1 FOR JSON PATH)) AS mappings FOR JSON PATH, WITHOUT_ARRAY_WRAPPER) AS m --> {"type":"TabularTranslator","mappings":[{"source":{"name":"Id"},"sink":{"name":"Id"}}]}
 DECLARE @j NVARCHAR(MAX) = N'[{"Id":7,"Name":"Gus"}]'; INSERT INTO etl.Stage (Id, Name) SELECT Id, Name FROM OPENJSON(@j) WITH (Id INT '$.Id', Name NVARCHAR(50) '$.Name') AS j; SELECT Name FROM etl.Stage WHERE Id = 7 --> Gus

@@ -11,7 +11,7 @@ SELECT * FROM Other.dbo.Customer --> refused another database
 SELECT * FROM Server.Other.dbo.Customer --> refused linked servers
 USE master --> refused USE
 SELECT CHECKSUM('a') --> refused CHECKSUM
-SELECT HASHBYTES('SHA2_512', 'a') --> refused SHA2_512
+SELECT HASHBYTES('MD4', 'a') --> refused MD4
 SELECT FORMAT(1.5, 'N', 'de-DE') --> refused de-DE
 SELECT FORMAT(Sold, CAST(Id AS varchar)) FROM Sale --> refused FORMAT
 SELECT CONVERT(varchar, GETDATE(), 131) --> refused 131
@@ -23,11 +23,12 @@ SELECT * FROM Sale TABLESAMPLE (10 PERCENT) --> refused TABLESAMPLE
 SELECT * FROM Sale FOR SYSTEM_TIME ALL --> refused SYSTEM_TIME
 SELECT * FROM sys.dm_exec_requests --> refused sys.dm_exec_requests
 SELECT create_date FROM sys.tables --> refused create_date
-SELECT dbo.Factorial(Id) FROM Customer --> refused dbo.Factorial
+SELECT dbo.Factorial(MAX(Id)) FROM Customer --> refused dbo.Factorial
+SELECT dbo.Factorial(Id * 6) FROM Customer --> refused overflow
 SET ROWCOUNT 1 --> refused SET ROWCOUNT
 SET ANSI_NULLS OFF --> refused ANSI_NULLS
 SET DATEFORMAT dmy --> refused DATEFORMAT
 CREATE TRIGGER t ON Sale AFTER INSERT AS SELECT 1 --> refused TRIGGER
 CREATE EXTERNAL TABLE t (a int) --> refused EXTERNAL TABLE
 CREATE TABLE t (a varchar(9) COLLATE Latin1_General_CS_AS) --> refused collation
-DECLARE @n int UPDATE Sale SET @n = Quantity --> refused variable in UPDATE
+DECLARE @n int UPDATE Sale SET @n = Quantity --> refused sets no column

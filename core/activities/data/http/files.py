@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rerail.core.activities.data.datasets import FileDataset, declared_columns
+from rerail.core.activities.data.datasets import SOURCE_TUNING, FileDataset, declared_columns
 from rerail.core.activities.data.http.remote import REQUEST, Remote, combined
-from rerail.core.activities.data.sources import SOURCE_TUNING, FileSource, generated_name
+from rerail.core.activities.data.sources import FileSource, generated_name
 from rerail.core.activities.data.tally import Tally
 from rerail.core.connectors.settings import Settings
 from rerail.core.connectors.storage import LocalStorage

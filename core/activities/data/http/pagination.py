@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import httpx
 
 from rerail.core.activities.data.translator import parse_path
+from rerail.core.connectors.cells import text_of
 from rerail.core.connectors.errors import DataError, unsupported
 from rerail.core.connectors.http.calls import Call
 from rerail.core.connectors.http.client import Answer
 from rerail.core.connectors.settings import Settings
-from rerail.core.connectors.values import text_of
 
 _MISSING = object()
 _MOST_ALIKE = 100

@@ -8,11 +8,12 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from rerail.core.activities.data.datasets import SOURCE_TUNING
 from rerail.core.activities.data.failures import from_side
 from rerail.core.activities.data.http.pagination import Page, Pager
 from rerail.core.activities.data.http.remote import REQUEST, Remote, combined
 from rerail.core.activities.data.mapping import Mapper
-from rerail.core.activities.data.sources import SOURCE_TUNING, Part, Source, generated_name
+from rerail.core.activities.data.sources import Part, Source, generated_name
 from rerail.core.activities.data.sql_sink import SINK_TUNING
 from rerail.core.activities.data.tally import Tally
 from rerail.core.activities.settings import timespan

@@ -12,7 +12,7 @@ from rerail.core.connectors.tsql.runtime.schema import extended, new_column, pla
 from rerail.core.connectors.tsql.syntax import statements as st
 from rerail.core.connectors.tsql.syntax.tokens import scan
 from rerail.core.connectors.tsql.translation import constraints
-from rerail.core.connectors.tsql.translation.changes import ROWVERSION, checked, default_value
+from rerail.core.connectors.tsql.translation.plans import ROWVERSION, checked, default_value
 from rerail.core.connectors.tsql.translation.scope import Scope
 from rerail.core.connectors.tsql.translation.values import Value, null
 
@@ -163,6 +163,26 @@ def transfer(frame: Frame, statement: st.Transfer) -> None:
     with frame.connection.atomic():
         table = _movable(frame, statement.name)
         _move(frame, table, Table(statement.schema, table.name.name))
+
+
+def switch(frame: Frame, statement: st.Switch) -> None:
+    def shape(table: StoredTable) -> list[tuple[object, ...]]:
+        return [(each.name.lower(), each.type, each.nullable, each.formula) for each in table.columns]
+
+    connection = frame.connection
+    with connection.atomic():
+        source, target = frame.table(statement.name), frame.table(statement.target)
+        if source == target or shape(source) != shape(target) or frame.catalog.references(source):
+            raise UnsupportedSqlError("SWITCH between tables that differ, or from one that is referenced")
+        if connection.write(f"DELETE FROM {target.storage}") and not statement.empties_target:
+            raise SqlError(
+                4905, f"ALTER TABLE SWITCH statement failed. The target table '{target.name}' must be empty."
+            )
+        if target.identity:  # its counter stays where it is
+            connection.last_identity(target)
+        connection.write(f"INSERT INTO {target.storage} FROM {source.storage}")
+        connection.write(f"DELETE FROM {source.storage}")
+        _verify(frame, target, target.constraints)
 
 
 def rename_table(frame: Frame, name: Table, new: str) -> None:

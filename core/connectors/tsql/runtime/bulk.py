@@ -1,15 +1,16 @@
 """Arrow batches into tables and out of queries."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rerail.core.connectors.database import SqlError, Table, UnsupportedSqlError, Written
 from rerail.core.connectors.tsql import types
@@ -23,11 +24,13 @@ from rerail.core.connectors.tsql.syntax.tokens import bracket
 from rerail.core.connectors.tsql.translation import changes
 from rerail.core.connectors.tsql.translation.conversion import convert, storable
 from rerail.core.connectors.tsql.translation.moments import with_offset
+from rerail.core.connectors.tsql.translation.plans import Plan
 from rerail.core.connectors.tsql.translation.scope import Field, Query
 from rerail.core.connectors.tsql.translation.values import Value, equality_key
 from rerail.core.connectors.tsql.types import Type
 
 _BATCH_ROWS = 65_536
+_PIECE_BYTES = 48 * 2**20
 _INCOMING, _ARROW = "@incoming", "arrow_rows"
 _INTEGERS = {"int8": types.SMALLINT, "uint8": types.TINYINT, "int16": types.SMALLINT, "uint16": types.INT}
 _INTEGERS |= {
@@ -127,24 +130,38 @@ def spooled(
     return pa.ipc.open_stream(spool), rows
 
 
+def _pieces(batches: Iterator[pa.RecordBatch]) -> Iterator[Iterator[pa.RecordBatch]]:
+    """Runs of batches, each of which must be used up before the next."""
+
+    def piece(first: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        room = _PIECE_BYTES
+        for batch in chain([first], batches):
+            yield batch
+            if (room := room - batch.nbytes) < 0:
+                return
+
+    return map(piece, batches)
+
+
 @contextmanager
-def _registered(connection: Connection, batches: pa.RecordBatchReader) -> Iterator[None]:
+def _registered(
+    connection: Connection, schema: pa.Schema, batches: Iterator[pa.RecordBatch]
+) -> Iterator[None]:
     """DuckDB turns an exception from a reader into text; this raises the exception itself."""
     failures: list[Exception] = []
-    schema = pa.schema([each.with_name(f"a{number}") for number, each in enumerate(batches.schema)])
-    source = (batch.rename_columns(schema.names) for batch in batches)
-    first = list(islice(source, 2))
 
     def guarded() -> Iterator[pa.RecordBatch]:
         try:
-            yield from chain(first, source)
+            yield from chain(first, batches)
         except Exception as error:
             failures.append(error)
             raise
 
+    first = list(islice(batches, 2))
+    is_whole = len(first) < 2
     rows = (
         pa.Table.from_batches(first, schema)
-        if len(first) < 2
+        if is_whole
         else pa.RecordBatchReader.from_batches(schema, guarded())
     )
     connection.cursor.register(_ARROW, rows)
@@ -156,11 +173,24 @@ def _registered(connection: Connection, batches: pa.RecordBatchReader) -> Iterat
         raise
 
 
-def _incoming(schema: pa.Schema, targets: Sequence[Column]) -> StoredTable:
-    """The batches as a table with the names of the target columns."""
+def _fits(values: pa.Array, target: Type) -> bool:
+    return bool(
+        target.is_text
+        and values.type == pa.string()
+        and (pc.max(pc.binary_length(values)).as_py() or 0) <= target.size
+    )
+
+
+def _incoming(schema: pa.Schema, targets: Sequence[Column], only: pa.RecordBatch | None) -> StoredTable:
+    """The batches as a table with the names of the target columns.
+
+    If there is `only` one, text that is seen to fit needs no check, whose planning would take longer.
+    """
     columns, items = [], []
     for number, (field, target) in enumerate(zip(schema, targets, strict=True)):
         kind = sql_type(field)
+        if only is not None and _fits(only.column(number), target.type):
+            kind = replace(kind, size=target.type.size)
         utc = kind.name == "datetimeoffset"
         sql = with_offset(f"timezone('UTC', a{number})", "0") if utc else f"a{number}::{kind.storage}"
         columns.append(Column(number, target.name, kind))
@@ -259,7 +289,11 @@ def write(
     """As in ADF, values given for an identity column are kept, and those for a computed one are ignored."""
     connection = frame.connection
     targets = [table.column(name) for name in batches.schema.names]
-    incoming = _incoming(batches.schema, targets)
+    schema = pa.schema([each.with_name(f"a{number}") for number, each in enumerate(batches.schema)])
+    renamed = (batch.rename_columns(schema.names) for batch in batches)
+    first = list(islice(renamed, 2))
+    rest = chain(first, renamed)
+    incoming = _incoming(batches.schema, targets, first[0] if len(first) == 1 else None)
     kept = [
         (column, target)
         for column, target in zip(incoming.columns, targets, strict=True)
@@ -273,11 +307,32 @@ def write(
         tuple(incoming.column(name).name for name in keys),
         frozenset(target.name for target in targets if target.identity),
     )
-    with _registered(connection, batches), connection.atomic(table):
-        if skip_bad_rows:
-            incoming, skipped = _without_bad_rows(connection, incoming, table, bool(keys))
-        frame.borrowed[_INCOMING] = incoming
-        plan = frame.planned(statement, lambda scope: changes.plan(statement, scope))
-        rows = data.apply(frame, plan, keep_identity=True)
+
+    def plan(rows: StoredTable) -> Plan:
+        frame.borrowed[_INCOMING] = rows
+        return frame.planned(statement, lambda scope: changes.plan(statement, scope))
+
+    with connection.atomic(table):
+        if keys or skip_bad_rows or len(first) < 2:  # the first two compare all rows with each other
+            with _registered(connection, schema, rest):
+                if skip_bad_rows:
+                    incoming, skipped = _without_bad_rows(connection, incoming, table, bool(keys))
+                rows = data.apply(frame, plan(incoming), keep_identity=True)
+        else:
+            rows = _append(frame, schema, rest, partial(plan, incoming))
         connection.forbid_replay()
     return Written(rows, skipped)
+
+
+def _append(
+    frame: Frame, schema: pa.Schema, batches: Iterator[pa.RecordBatch], plan: Callable[[], Plan]
+) -> int:
+    """Inserts piece by piece, to let go of memory in between, and checks the constraints once."""
+    connection, rows = frame.connection, 0
+    for number, piece in enumerate(_pieces(batches)):
+        if number:
+            connection.file.empty_cache(connection.cursor)
+        with _registered(connection, schema, piece):
+            rows += data.apply(frame, replace(plan(), follow_ups=[]), keep_identity=True)
+    data.follow_up(frame, plan().follow_ups)
+    return rows

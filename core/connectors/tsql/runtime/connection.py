@@ -31,6 +31,7 @@ _DUCKDB_ERRORS = {
     "Could not cast value": (8115, "Arithmetic overflow error converting expression to data type numeric."),
 }
 _LONGEST_TURN = 0.05
+_KEPT_STATEMENTS, _KEPT_CHARACTERS = 300, 10_000
 
 Values = Mapping[str, Any]
 Temporaries = Mapping[tuple[int, str], StoredTable]  # by the frame that owns the table, and its name
@@ -156,7 +157,18 @@ class Connection:
 
     def rows(self, query: Query, values: Values) -> list[tuple[Any, ...]]:
         with self.cursor_for(query) as cursor:
-            return cursor.execute(query.sql, values).fetchall()
+            return cursor.execute(self._parsed(query.sql), values).fetchall()
+
+    def _parsed(self, sql: str) -> duckdb.Statement:
+        """Parsing is a fifth of the time that a small statement takes."""
+        known = self.file.parsed
+        if (statement := known.get(sql)) is None:
+            [statement] = self.cursor.extract_statements(sql)
+            if len(known) >= _KEPT_STATEMENTS:
+                known.clear()
+            if len(sql) < _KEPT_CHARACTERS:
+                known[sql] = statement
+        return statement
 
     def write(self, query: Query | str, values: Values | None = None) -> int:
         """Inside `atomic`. Gives the number of rows."""

@@ -20,6 +20,7 @@ from rerail.core.connectors.tsql.translation.aggregates import AGGREGATES
 from rerail.core.connectors.tsql.translation.calls import cast_type
 from rerail.core.connectors.tsql.translation.constraints import MANY_ROWS, Check
 from rerail.core.connectors.tsql.translation.conversion import convert
+from rerail.core.connectors.tsql.translation.plans import Plan
 from rerail.core.connectors.tsql.translation.queries import query
 from rerail.core.connectors.tsql.translation.scope import Field, Query, Scope, relation
 from rerail.core.connectors.tsql.translation.user_functions import reads_own_variables
@@ -179,7 +180,7 @@ def inserter(frame: Frame, statement: st.Change, counts: list[int]) -> Receiver:
     return receive
 
 
-def apply(frame: Frame, plan: changes.Plan, *, keep_identity: bool = False) -> int:
+def apply(frame: Frame, plan: Plan, *, keep_identity: bool = False) -> int:
     connection, table = frame.connection, plan.table
     with connection.atomic(table):
         identity = table.identity.identity if table.identity and "INSERT" in plan.writes else None
@@ -200,17 +201,21 @@ def apply(frame: Frame, plan: changes.Plan, *, keep_identity: bool = False) -> i
             )
             connection.set_identity(table, last)
         if any(counts.values()):
-            _follow_up(frame, plan.follow_ups)
+            follow_up(frame, plan.follow_ups)
         if counts.get("INSERT", 0) > MANY_ROWS:  # a large table's keys are checked in another way
             connection.file.plans.clear()
         if counts.get("INSERT"):
             frame.scope_identity = frame.session.values["@@identity"] = last if identity else None
+        if plan.variables:
+            sql, fields = plan.variables
+            for row in frame.rows(sql):
+                _assign(frame, [each.name for each in fields], row, fields)
         for output in plan.outputs:
-            _ = apply(frame, output) if isinstance(output, changes.Plan) else frame.receiver(frame, *output)
+            _ = apply(frame, output) if isinstance(output, Plan) else frame.receiver(frame, *output)
     return sum(counts.values())
 
 
-def _check_identity_insert(frame: Frame, plan: changes.Plan, keep_identity: bool) -> None:
+def _check_identity_insert(frame: Frame, plan: Plan, keep_identity: bool) -> None:
     allowed = frame.session.identity_insert == plan.table.storage
     if plan.given_identity and not (allowed or keep_identity):
         raise SqlError(
@@ -226,7 +231,7 @@ def _check_identity_insert(frame: Frame, plan: changes.Plan, keep_identity: bool
         )
 
 
-def _follow_up(frame: Frame, steps: Sequence[Query | Check]) -> None:
+def follow_up(frame: Frame, steps: Sequence[Query | Check]) -> None:
     for step in steps:
         if isinstance(step, Query):
             frame.connection.write(step, frame.values(step))

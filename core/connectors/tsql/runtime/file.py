@@ -20,6 +20,7 @@ POLL = 0.02
 _IDLE = 1.0  # seconds without a session before the file is closed
 _SHORTEST_TURN = 0.25  # opening is slow, so a process gets this long before it makes way
 _LONGEST_WAIT = 600
+_MEMORY = "512MB"  # or DuckDB caches every table that it reads; past this it works on disk
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -27,12 +28,13 @@ _SETTINGS: dict[str, Any] = {
     "allow_community_extensions": False,
     "python_enable_replacements": False,
     "max_expression_depth": 4000,
-    "memory_limit": "512MB",  # or it caches every table that it reads; past this it works on disk
+    "memory_limit": _MEMORY,
 }
 _SETUP = """
     SET GLOBAL TimeZone = 'UTC';
     SET GLOBAL Calendar = 'gregorian';
     SET enable_external_access = false;
+    SET allowed_configs = ['memory_limit'];
     SET lock_configuration = true;
     CREATE TABLE IF NOT EXISTS catalog (key VARCHAR, entry VARCHAR);
     CREATE TABLE IF NOT EXISTS identities (storage VARCHAR, last HUGEINT);
@@ -62,6 +64,7 @@ class DatabaseFile:
         self.saved_identities: dict[str, int | None] = {}
         self.turn = threading.Lock()  # DuckDB fails a conflicting write instead of making it wait
         self.plans: dict[int, Any] = {}
+        self.parsed: dict[str, duckdb.Statement] = {}
         self._create = create
         self._lock, self._queue = (
             FileLock(path.with_name(f"{path.name}.{use}"), thread_local=False) for use in ("lock", "queue")
@@ -98,6 +101,13 @@ class DatabaseFile:
         with self._state:
             self._wanted = self._database is not None
             self._close_if_unused()
+
+    def empty_cache(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        """DuckDB keeps what it has written until memory runs short, which another's query must not see."""
+        with self._state:
+            if len(self._users) == 1:
+                with suppress(duckdb.OutOfMemoryException), cursor.cursor() as other:
+                    other.execute(f"SET memory_limit = '16MB'; SET memory_limit = '{_MEMORY}'")
 
     def _wait_for(self, lock: FileLock, user: User) -> None:
         deadline = time.monotonic() + _LONGEST_WAIT

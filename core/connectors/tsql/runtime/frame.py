@@ -1,5 +1,6 @@
 """What a running batch, procedure or function sees: its variables, its tables and the session."""
 
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -52,6 +53,7 @@ class SessionState:
     raised: tuple[SqlError, int, str | None] | None = None  # the last error, its line and procedure
     handling: list[Caught] = field(default_factory=list)  # by the CATCH blocks that are running
     tries: int = 0
+    steps_left: float = math.inf
     identity_insert: str | None = None  # the storage of the table for which it is on
     cursors: dict[tuple[int, str], Any] = field(default_factory=dict)
     serials: Iterator[int] = field(default_factory=lambda: count(1))
@@ -96,6 +98,10 @@ class Frame:
             return key
         return self.caller.temporary(name) if self.caller and name.name.startswith("#") else None
 
+    def temporary_tables(self) -> list[StoredTable]:
+        tables = self.connection.temporaries.items()
+        return [table for key, table in tables if not table.is_variable and self.temporary(table.name) == key]
+
     def local(self, name: Table) -> Table:
         """The name without its database, which must be this one."""
         database, dot, schema = (name.schema or "").rpartition(".")
@@ -133,8 +139,16 @@ class Frame:
     def last_identity(self, table: StoredTable) -> int | None:
         return self.connection.last_identity(table)
 
-    def run_function(self, function: Module, arguments: Sequence[Typed | None]) -> Any:
-        return self.session.run_function(self, function, arguments)
+    def run_function(self, function: Module, arguments: Sequence[Typed | None], steps: float) -> Any:
+        """A limit on the steps makes it a trial, whose failure leaves the transaction as it was."""
+        session, before, doomed = self.session, self.session.steps_left, self.connection.doomed
+        session.steps_left = min(before, steps)
+        try:
+            return session.run_function(self, function, arguments)
+        finally:
+            session.steps_left = before
+            if steps < math.inf:
+                self.connection.doomed = doomed
 
     def values(self, query: Query) -> dict[str, Any]:
         return {

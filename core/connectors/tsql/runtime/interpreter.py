@@ -40,6 +40,9 @@ def run_batch(frame: Frame, batch: st.Batch) -> Typed | None:
 def _run(frame: Frame, statement: st.Statement) -> None:
     session = frame.session
     frame.connection.check_cancelled()
+    session.steps_left -= 1
+    if session.steps_left < 0:
+        raise UnsupportedSqlError("a function that takes this many steps for each row")
     if type(statement) in (st.Block, st.Try):
         _RUNNERS[type(statement)](frame, statement)
         return
@@ -59,7 +62,7 @@ def _run(frame: Frame, statement: st.Statement) -> None:
 def _goes_on(frame: Frame, error: SqlError) -> bool:
     session, connection = frame.session, frame.connection
     if session.raised is None or session.raised[0] is not error:
-        session.raised = (error, frame.line, frame.module.name.name if frame.module else None)
+        session.raised = (error, frame.line, str(frame.module.name) if frame.module else None)
     if not error.number:  # the sandbox's own errors are not for T-SQL to handle
         return False
     mild = isinstance(error, RaisedError) and not error.thrown
@@ -182,6 +185,8 @@ _RUNNERS: dict[type, Callable[[Frame, Any], object]] = {
     st.AlterColumn: alteration.alter_column,
     st.AlterParts: alteration.alter_parts,
     st.Transfer: alteration.transfer,
+    st.Rename: lambda frame, statement: alteration.rename_table(frame, statement.name, statement.new),
+    st.Switch: alteration.switch,
     st.Truncate: schema.truncate,
     st.Reseed: schema.reseed,
     st.CreateModule: schema.create_module,

@@ -125,7 +125,7 @@ def _callee(frame: Frame, receiver: Receiver, module: Module | None) -> Iterator
         yield callee
     except CompileError as error:  # to the caller it is an error like any other
         plain = SqlError(error.number, error.message)
-        session.raised = (plain, callee.line, module.name.name if module else None)
+        session.raised = (plain, callee.line, str(module.name) if module else None)
         raise plain from None
     finally:
         session.options, session.identity_insert = options, identity_insert

@@ -54,7 +54,13 @@ def new_column(frame: Frame, number: int, definition: st.ColumnDefinition) -> Co
     kind = frame.type(definition.type) if definition.type else types.INT
     if definition.identity and (kind.scale or kind.family not in ("integer", "decimal")):
         raise SqlError(2749, f"Identity column '{definition.name}' must be of an integer type.")
-    return Column(number, definition.name, kind, definition.nullable, definition.identity, definition.formula)
+    column = Column(
+        number, definition.name, kind, definition.nullable, definition.identity, definition.formula
+    )
+    if definition.type and definition.type.name.name.lower() == "sysname":
+        return replace(column, alias_type=types.SYSNAME_ID)
+    alias = definition.type and frame.catalog.find(definition.type.name, "TT")
+    return replace(column, alias_type=alias.id) if alias else column
 
 
 def extended(

@@ -19,6 +19,7 @@ from rerail.core.connectors.tsql.syntax.tokens import Reader, Token, object_name
 from rerail.core.connectors.tsql.syntax.trees import Node
 
 ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=")
+_AFTER_VALUE = (",", "FROM", "WHERE", "OUTPUT", "OPTION", "WHEN")
 _OPEN, _CLOSE = scan("()")
 
 
@@ -166,17 +167,29 @@ def _insert(reader: Reader, change: Change, execute: Callable[[], Execute]) -> N
 
 
 def _update(reader: Reader) -> Action:
-    def assignment() -> tuple[str, Node | None]:
+    action = Action("UPDATE", rows=[[]])
+
+    def assignment() -> None:
+        variable = reader.next() if reader.peek().kind == "variable" else None
+        if variable and not (reader.peek(1).is_name and reader.peek(2).key in ASSIGNMENTS):
+            action.variables[variable.text] = trees.expression(assigned(reader, [variable], *_AFTER_VALUE))
+            return
+        if variable:  # @variable = column = value
+            reader.expect("=")
         start = reader.position
-        if reader.peek().kind == "variable":
-            raise UnsupportedSqlError("assigning to a variable in UPDATE")
-        column = reader.parts()[-1]
-        target = reader.tokens[start : reader.position]
-        return column, _value(assigned(reader, target, ",", "FROM", "WHERE", "OUTPUT", "OPTION", "WHEN"))
+        action.columns.append(reader.parts()[-1])
+        value = assigned(reader, reader.tokens[start : reader.position], *_AFTER_VALUE)
+        action.rows[0].append(_value(value))
+        if variable:
+            action.variables[variable.text] = action.columns[-1]
 
     reader.expect("SET")
-    pairs = reader.listed(assignment)
-    return Action("UPDATE", [column for column, _ in pairs], [[value for _, value in pairs]])
+    reader.listed(assignment)
+    values = (each for each in (*action.rows[0], *action.variables.values()) if isinstance(each, Node))
+    read = {each.name.lower() for value in values for each in value.find_all(exp.Parameter)}
+    if not action.columns or read & set(map(str.lower, action.variables)):
+        raise UnsupportedSqlError("an UPDATE that reads a variable which it sets, or that sets no column")
+    return action
 
 
 def _merge(reader: Reader, change: Change) -> None:
@@ -208,6 +221,8 @@ def _when(reader: Reader) -> Action:
         action.rows = [_row(reader) if reader.expect("VALUES", "DEFAULT VALUES") == "VALUES" else []]
     else:
         action = _update(reader) if reader.expect("UPDATE", "DELETE") == "UPDATE" else Action("DELETE")
+    if action.variables:
+        raise UnsupportedSqlError("assigning to a variable in MERGE")
     action.when, action.condition = when, condition
     return action
 

@@ -88,6 +88,10 @@ class _Splitter:
         if token.is_name and reader.peek(1).key == ":":
             reader.position += 2
             return st.Label(token.value.lower())
+        if reader.take("RENAME OBJECT : :", "RENAME OBJECT"):
+            name = reader.object()
+            reader.expect("TO")
+            return st.Rename(name, reader.name())
         if token.key in ("COPY", "RENAME", "ENABLE", "DISABLE") or token.key in STARTERS - {"ELSE", "END"}:
             raise UnsupportedSqlError(f"{token.key} {reader.peek(1).key}".strip())
         if token.is_name and reader.position == 0:  # EXEC is optional at the start of a batch

@@ -128,6 +128,7 @@ class Action:
     rows: list[list[Node | None]] = field(default_factory=list)
     when: str = ""  # MATCHED, NOT MATCHED or NOT MATCHED BY SOURCE
     condition: Node | None = None
+    variables: dict[str, Node | str] = field(default_factory=dict)  # SET @a = a value, or a column's new one
 
 
 @dataclass(eq=False)
@@ -184,6 +185,19 @@ class AlterParts(Statement):
 class Transfer(Statement):
     name: Table
     schema: str
+
+
+@dataclass(eq=False)
+class Rename(Statement):
+    name: Table
+    new: str
+
+
+@dataclass(eq=False)
+class Switch(Statement):
+    name: Table
+    target: Table
+    empties_target: bool
 
 
 @dataclass(eq=False)

@@ -13,6 +13,7 @@ from rerail.core.connectors.tsql.syntax.statements import (
     ColumnDefinition,
     CreateTable,
     Statement,
+    Switch,
 )
 from rerail.core.connectors.tsql.syntax.tokens import Reader, spelled
 
@@ -105,8 +106,8 @@ def _constraint(reader: Reader, columns: tuple[str, ...]) -> Constraint:
     name = reader.name() if reader.take("CONSTRAINT") else ""
     match reader.expect("PRIMARY KEY", "UNIQUE", "FOREIGN KEY", "REFERENCES", "CHECK", "DEFAULT", "INDEX"):
         case "PRIMARY KEY" | "UNIQUE" as kind:
-            reader.take("CLUSTERED", "NONCLUSTERED")
-            found = Constraint(kind, name, _key_columns(reader) or columns)
+            clustered = _clustering(reader)
+            found = Constraint(kind, name, _key_columns(reader) or columns, clustered=clustered)
         case "CHECK":
             reader.take("NOT FOR REPLICATION")
             found = Constraint("CHECK", name, columns, f"({spelled(reader.group())})")
@@ -134,29 +135,30 @@ def _foreign_key(reader: Reader, name: str, columns: tuple[str, ...]) -> Constra
     return found
 
 
-def _index_kind(reader: Reader) -> bool:
-    """Whether the index is unique."""
-    unique = bool(reader.take("UNIQUE"))
-    reader.take("CLUSTERED", "NONCLUSTERED")
-    reader.take("COLUMNSTORE")
-    return unique
+def _clustering(reader: Reader) -> bool | None:
+    return {"CLUSTERED": True, "NONCLUSTERED": False}.get(reader.take("CLUSTERED", "NONCLUSTERED"))
 
 
-def _index(reader: Reader, name: str, unique: bool, columns: tuple[str, ...] = ()) -> Constraint:
+def _index_kind(reader: Reader) -> Constraint:
+    index = Constraint("UNIQUE INDEX" if reader.take("UNIQUE") else "INDEX", clustered=_clustering(reader))
+    return replace(index, columnstore=bool(reader.take("COLUMNSTORE")))
+
+
+def _index(reader: Reader, name: str, kind: Constraint, columns: tuple[str, ...] = ()) -> Constraint:
     columns = _key_columns(reader) or columns
     if reader.take("INCLUDE"):
         reader.group()
     condition = spelled(reader.until(",", "WITH", "ON")) if reader.take("WHERE") else None
     storage_options(reader)
-    return Constraint("UNIQUE INDEX" if unique else "INDEX", name, columns, condition)
+    return replace(kind, name=name, columns=columns, expression=condition)
 
 
 def create_index(reader: Reader) -> AddToTable:
-    unique = _index_kind(reader)
+    kind = _index_kind(reader)
     reader.expect("INDEX")
     name = reader.name()
     reader.expect("ON")
-    return AddToTable(reader.object(), [], [_index(reader, name, unique)])
+    return AddToTable(reader.object(), [], [_index(reader, name, kind)])
 
 
 def alter_table(reader: Reader) -> Statement:
@@ -177,6 +179,12 @@ def alter_table(reader: Reader) -> Statement:
         return AlterParts(
             name, "DROP COLUMN" if columns else "DROP CONSTRAINT", reader.listed(reader.name), if_exists
         )
+    if reader.take("SWITCH TO"):
+        target = reader.object()
+        empties = reader.take("WITH ( TRUNCATE_TARGET = ON )", "WITH ( TRUNCATE_TARGET = OFF )")
+        if reader.at("PARTITION"):
+            raise UnsupportedSqlError("switching a partition")
+        return Switch(name, target, "ON" in empties)
     if reader.take("REBUILD", "SET ( LOCK_ESCALATION = TABLE )", "SET ( LOCK_ESCALATION = AUTO )"):
         reader.until()
         return Block()

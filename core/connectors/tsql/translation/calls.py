@@ -22,6 +22,7 @@ from rerail.core.connectors.tsql.translation.functions import (
     dates,
     formatting,
     json,
+    json_modify,
     numbers,
     strings,
     system,
@@ -38,7 +39,7 @@ from rerail.core.connectors.tsql.translation.values import (
 
 FUNCTIONS: dict[str, Function] = {
     name: function
-    for family in (strings, numbers, dates, formatting, json, system)
+    for family in (strings, numbers, dates, formatting, json, json_modify, system)
     for name, function in family.FUNCTIONS.items()
 }
 
@@ -109,6 +110,9 @@ def dotted_name(node: Node) -> tuple[Table, Node]:
 
 def qualified_call(node: Node, scope: Scope) -> Value:
     name, function = dotted_name(node)
+    if name.name.lower() == "fn_varbintohexstr" and len(function.expressions) == 1:
+        content = convert(scope.value(function.expressions[0]), types.BYTES)
+        return Value(f"('0x' || lower(nullif(hex({content.sql}), '')))", types.TEXT)
     return user_functions.scalar(name, function.expressions, scope)
 
 

@@ -205,7 +205,11 @@ def _to_text(value: Value, target: Type, style: int | None) -> Attempt:
             beyond = refuse("reading bytes beyond ASCII as text")
             text = f"CASE WHEN NOT hex(#0) SIMILAR TO '([0-7].)*' THEN {beyond} ELSE decode(#0) END"
         case "binary":
-            raise _not_allowed(source, target)
+            unit = "chr(('0x' || u[3:] || u[:2])::INTEGER)"
+            units = f"list_transform(regexp_extract_all(hex(#0), '....'), lambda u: {unit})"
+            beyond = refuse("reading half a character or a surrogate pair as text")
+            whole = "hex(#0) SIMILAR TO '(..([^D].|D[0-7]))*'"
+            text = f"CASE WHEN NOT {whole} THEN {beyond} ELSE array_to_string({units}, '') END"
         case _:
             text = _number_text(source, style)
     if target.size == MAX or (source.is_text and 0 < source.size <= target.size):

@@ -83,7 +83,12 @@ def _object(members: Sequence[Member], with_nulls: bool) -> str:
 def _xml(query: Node, options: dict[str, str | None], fields: Sequence[Field]) -> tuple[str, str, str, str]:
     """Only the form that joins strings: PATH('') of unnamed columns."""
     names = {each.name.lower() for each in fields}
-    if options.get("PATH") != "" or options.keys() - {"PATH", "TYPE"} or names - {"", "text()", "*"}:
+    spaced = [each.name for each in fields] == ["data()"]
+    if (
+        options.get("PATH") != ""
+        or options.keys() - {"PATH", "TYPE"}
+        or (names - {"", "text()", "*"} and not spaced)
+    ):
         raise UnsupportedSqlError("FOR XML other than PATH('') of unnamed columns")
     if any(each.value.type.family in ("float", "binary") or each.value.type.is_money for each in fields):
         raise UnsupportedSqlError("FOR XML of floats, money or bytes")
@@ -95,4 +100,6 @@ def _xml(query: Node, options: dict[str, str | None], fields: Sequence[Field]) -
     if "TYPE" not in options:
         for character, entity in _ENTITIES.items():
             row = f"replace({row}, {quote(character)}, {quote(entity)})"
+    if spaced:
+        return f"CASE WHEN {texts[0].sql} IS NOT NULL THEN {row} END", " ", "", ""
     return row, "", "", ""

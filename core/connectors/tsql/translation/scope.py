@@ -1,5 +1,6 @@
 """What a statement can see while it is translated: the database, its variables, and rows by their names."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from rerail.core.connectors.tsql.syntax.trees import Node, TypeName
 from rerail.core.connectors.tsql.translation.values import PARAMETER, VOLATILE, Value, check_size
 from rerail.core.connectors.tsql.types import Type
 
+_ALIAS = re.compile(r"\b(s\d+)\.")
 _READS_ROWS = re.compile(r"\bs\d+\.|SELECT|OVER")
 
 
@@ -31,10 +33,13 @@ class Environment(Protocol):
     @property
     def catalog(self) -> Catalog: ...
     def find(self, name: Table) -> Entry | None: ...
+    def temporary_tables(self) -> list[StoredTable]: ...
     def variable_type(self, name: str) -> Type | None: ...
     def last_identity(self, table: StoredTable) -> int | None: ...
     def evaluate(self, query: Query) -> Any: ...
-    def run_function(self, function: Module, arguments: Sequence[tuple[Any, Type] | None]) -> Any: ...
+    def run_function(
+        self, function: Module, arguments: Sequence[tuple[Any, Type] | None], steps: float
+    ) -> Any: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +97,7 @@ class Translation:
         self.reads_system_views = False
         self.size = 0  # of the SQL that it has made
         self._aliases = 0
+        self._items: dict[str, str] = {}  # of FROM clauses, by alias
 
     @property
     def catalog(self) -> Catalog:
@@ -104,9 +110,29 @@ class Translation:
             raise UnsupportedSqlError("a statement that expands to more than 5,000 tables and subqueries")
         return f"s{self._aliases}"
 
+    def item(self, rows: str, alias: str) -> str:
+        """An item for a FROM clause."""
+        self._items[alias] = rows
+        return f"{rows} {alias}"
+
+    def rows_behind(self, sql: str) -> str | None:
+        """A FROM clause with every row that an expression could meet, and an outer join's missing one."""
+        aliases = dict.fromkeys(_ALIAS.findall(sql))
+        outer = [alias for alias in aliases if f" {alias} " not in sql and f" {alias})" not in sql]
+        if not outer or any(alias not in self._items for alias in outer) or VOLATILE.search(sql):
+            return None
+        items = (
+            f"(SELECT x.* FROM {self._items[each]} x FULL JOIN (SELECT 1) ON false) {each}" for each in outer
+        )
+        return None if " OVER (" in sql else f"FROM {', '.join(items)}"
+
     def find(self, name: Table) -> Entry | None:
         self.tables[name] = self._environment.find(name)
         return self.tables[name]
+
+    def temporary_tables(self) -> list[StoredTable]:
+        self.reusable = False
+        return self._environment.temporary_tables()
 
     def entry(self, name: Table) -> Entry:
         if found := self.find(name):
@@ -146,14 +172,23 @@ class Translation:
             return value.literal
         if not self.is_constant(value):
             raise UnsupportedSqlError(f"{what} that differs from row to row")
-        self.reusable = False
-        return self._environment.evaluate(self.finish(f"SELECT {value.sql}"))
+        return self.evaluate(f"SELECT {value.sql}")
 
-    def run_function(self, function: Module, arguments: Sequence[Value | None]) -> Any:
-        what = f"calling {function.name}, which has to be run step by step, with an argument"
-        values = [(self.constant(value, what), value.type) if value else None for value in arguments]
+    def evaluate(self, sql: str) -> Any:
         self.reusable = False
-        return self._environment.run_function(function, values)
+        return self._environment.evaluate(self.finish(sql))
+
+    def constants(self, values: Sequence[Value | None]) -> list[tuple[Any, Type] | None] | None:
+        """The arguments of a call, unless they differ from row to row."""
+        if not all(self.is_constant(each) for each in values if each):
+            return None
+        return [(self.constant(each, "an argument"), each.type) if each else None for each in values]
+
+    def run_function(
+        self, function: Module, arguments: Sequence[tuple[Any, Type] | None], steps: float = math.inf
+    ) -> Any:
+        self.reusable = False
+        return self._environment.run_function(function, arguments, steps)
 
     def row_count(self, table: StoredTable) -> int:
         return int(self._environment.evaluate(Query(f"SELECT count(*) FROM {table.storage}")))
@@ -273,7 +308,8 @@ def aliased(query: Relation, translation: Translation, name: str = "") -> From:
     """A query as a source for another."""
     alias = translation.alias()
     fields = [Field(each.name, replace(each.value, sql=f"{alias}.{each.value.sql}")) for each in query.fields]
-    return From(f"({query.sql}) {alias}", [Source(Table(None, name), fields, query.table, f"{alias}.rid")])
+    source = Source(Table(None, name), fields, query.table, f"{alias}.rid")
+    return From(translation.item(f"({query.sql})", alias), [source])
 
 
 def opened(query: Relation, translation: Translation) -> tuple[str, list[Value]]:

@@ -12,7 +12,7 @@ from rerail.core.connectors.tsql.errors import CompileError
 from rerail.core.connectors.tsql.syntax import splitter
 from rerail.core.connectors.tsql.syntax.changes import table_name
 from rerail.core.connectors.tsql.syntax.trees import Node, describe, only, stored_expression
-from rerail.core.connectors.tsql.translation import user_functions
+from rerail.core.connectors.tsql.translation import stepwise, user_functions
 from rerail.core.connectors.tsql.translation.aggregates import aggregate
 from rerail.core.connectors.tsql.translation.calls import dotted_name
 from rerail.core.connectors.tsql.translation.conversion import unified
@@ -53,7 +53,8 @@ def stored_table(table: StoredTable, translation: Translation) -> From:
     alias = translation.alias()
     fields = table_fields(table, f"{alias}.c", translation)
     if len(table.stored) == len(table.columns):
-        return From(f"{table.storage} {alias}", [Source(table.name, fields, table, f"{alias}.rowid")])
+        source = Source(table.name, fields, table, f"{alias}.rowid")
+        return From(translation.item(table.storage, alias), [source])
     # In a subquery, so that an outer join's missing row has NULL for its formulas too.
     rows = projection(fields, f", {alias}.rowid AS rid FROM {table.storage} {alias}")
     return _called(aliased(replace(rows, table=table), translation), table.name)
@@ -119,7 +120,9 @@ def _function(name: Table, call: Node, scope: Scope) -> From:
         raise CompileError(215, f"Parameters supplied for object '{name}' which is not a function.")
     if function.kind == "IF":
         return _called(aliased(_defined(function, arguments, scope), translation), name)
-    return _called(stored_table(translation.run_function(function, arguments), translation), name)
+    if (known := translation.constants(arguments)) is None:
+        return _called(aliased(stepwise.table(translation, function, arguments), translation), name)
+    return _called(stored_table(translation.run_function(function, known), translation), name)
 
 
 def rows_of(rows: Sequence[Sequence[Value]]) -> Relation:

@@ -1,7 +1,7 @@
 """INFORMATION_SCHEMA and the sys views, made from the catalogue when a query names one."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -12,35 +12,8 @@ from rerail.core.connectors.tsql.catalog import Catalog, Column, Constraint, Mod
 from rerail.core.connectors.tsql.syntax import splitter
 from rerail.core.connectors.tsql.translation.scope import Field, Relation, Scope, Translation, projection
 from rerail.core.connectors.tsql.translation.values import Value, quote
-from rerail.core.connectors.tsql.types import Type
+from rerail.core.connectors.tsql.types import SYSNAME_ID, TYPE_IDS, Type
 
-TYPE_IDS = {
-    "uniqueidentifier": 36,
-    "date": 40,
-    "time": 41,
-    "datetime2": 42,
-    "datetimeoffset": 43,
-    "tinyint": 48,
-    "smallint": 52,
-    "int": 56,
-    "smalldatetime": 58,
-    "real": 59,
-    "money": 60,
-    "datetime": 61,
-    "float": 62,
-    "bit": 104,
-    "decimal": 106,
-    "numeric": 108,
-    "smallmoney": 122,
-    "bigint": 127,
-    "varbinary": 165,
-    "varchar": 167,
-    "binary": 173,
-    "char": 175,
-    "timestamp": 189,
-    "nvarchar": 231,
-    "nchar": 239,
-}
 _CONSTRAINT_KINDS = {"PRIMARY KEY": "PK", "UNIQUE": "UQ", "FOREIGN KEY": "F", "CHECK": "C", "DEFAULT": "D"}
 _DESCRIPTIONS = {
     **{code: f"{kind.replace(' ', '_')}_CONSTRAINT" for kind, code in _CONSTRAINT_KINDS.items()},
@@ -133,8 +106,8 @@ def _schema_columns(translation: Translation) -> Rows:
             )
 
 
-def _sys_columns(translation: Translation, *, identities: bool = False) -> Rows:
-    for table in _tables_and_views(translation):
+def _sys_columns(tables: Iterable[StoredTable], *, identities: bool = False) -> Rows:
+    for table in tables:
         for column in table.columns:
             kind = column.type
             digits = {
@@ -155,7 +128,8 @@ def _sys_columns(translation: Translation, *, identities: bool = False) -> Rows:
                         table.id,
                         column.name,
                         column.id,
-                        *[TYPE_IDS.get(kind.name, 56)] * 2,
+                        TYPE_IDS.get(kind.name, 56),
+                        column.alias_type or TYPE_IDS.get(kind.name, 56),
                         kind.width,
                     ),
                     *(precision, kind.scale, column.nullable, bool(column.identity), bool(column.formula)),
@@ -189,15 +163,63 @@ def _foreign_keys(translation: Translation) -> Rows:
 
 
 def _indexes(translation: Translation) -> Iterator[tuple[StoredTable, int, Constraint]]:
-    """The primary key is taken to be the clustered index, which has the number 1."""
+    """The clustered index has the number 1."""
     for table, number, each in _constraints(translation, "PRIMARY KEY", "UNIQUE", "UNIQUE INDEX", "INDEX"):
-        yield table, 1 if each.kind == "PRIMARY KEY" else number + 1, each
+        yield table, 1 if each is table.clustered_index else number + 1, each
 
 
 def _partitions(translation: Translation) -> Rows:
     translation.reusable = False
     for table in translation.catalog.all(StoredTable):
-        yield table.id, int(bool(table.primary_key)), 1, translation.row_count(table)
+        yield table.id, int(bool(table.clustered_index)), 1, translation.row_count(table)
+    for table, number, each in _indexes(translation):
+        if number > 1:
+            yield table.id, number, 1, None if each.expression else translation.row_count(table)
+
+
+def _sys_indexes(translation: Translation) -> Rows:
+    for table in translation.catalog.all(StoredTable):
+        if not table.clustered_index:
+            yield table.id, None, 0, False, False, False, 0, "HEAP", False
+    for table, number, each in _indexes(translation):
+        code = (1 if number == 1 else 2) + 4 * each.columnstore
+        kind = ("CLUSTERED" if number == 1 else "NONCLUSTERED") + " COLUMNSTORE" * each.columnstore
+        flags = each.is_unique, each.kind == "PRIMARY KEY", each.kind == "UNIQUE"
+        yield table.id, each.name, number, *flags, code, kind, False
+
+
+def _foreign_key_columns(translation: Translation) -> Rows:
+    for table, number, each in _constraints(translation, "FOREIGN KEY"):
+        if each.parent and isinstance(parent := translation.catalog.find(each.parent), StoredTable):
+            for position, own, other in zip(count(1), each.columns, each.parent_columns):
+                yield (
+                    table.id + number,
+                    position,
+                    table.id,
+                    table.column(own).id,
+                    parent.id,
+                    parent.column(other).id,
+                )
+
+
+def _defaults(translation: Translation) -> Rows:
+    columns = (table.column(each.columns[0]).id for table, _, each in _constraints(translation, "DEFAULT"))
+    return ((*row, column) for row, column in zip(_sys_objects("D")(translation), columns, strict=True))
+
+
+def _types(translation: Translation) -> Rows:
+    yield from ((name, number, number, False, False) for name, number in TYPE_IDS.items())
+    yield "sysname", TYPE_IDS["nvarchar"], SYSNAME_ID, False, False
+    for each in translation.catalog.all(Module):
+        if each.kind == "TT":
+            base = splitter.module(each.text).type
+            yield (
+                each.name.name,
+                TYPE_IDS[translation.type(base).name] if base else 243,
+                each.id,
+                True,
+                not base,
+            )
 
 
 def _key_columns(translation: Translation) -> Rows:
@@ -271,11 +293,16 @@ _VIEWS: dict[str, tuple[str, Callable[[Translation], Rows]]] = {
     "sys.synonyms": (_OBJECT, _sys_objects("SN")),
     "sys.key_constraints": (_OBJECT, _sys_objects("PK", "UQ")),
     "sys.check_constraints": (_OBJECT, _sys_objects("C")),
-    "sys.default_constraints": (_OBJECT, _sys_objects("D")),
+    "sys.default_constraints": (f"{_OBJECT} #parent_column_id", _defaults),
     "sys.external_tables": (_OBJECT, lambda _: iter(())),
     "sys.foreign_keys": (
         "name #object_id #schema_id #parent_object_id #referenced_object_id ?is_disabled",
         _foreign_keys,
+    ),
+    "sys.foreign_key_columns": (
+        "#constraint_object_id #constraint_column_id #parent_object_id #parent_column_id"
+        " #referenced_object_id #referenced_column_id",
+        _foreign_key_columns,
     ),
     "sys.sysobjects": (
         "name #id =xtype =type",
@@ -287,25 +314,14 @@ _VIEWS: dict[str, tuple[str, Callable[[Translation], Rows]]] = {
             (each.id, each.text) for each in objects(t.catalog) if each.kind in ("V", "P", "FN", "IF", "TF")
         ),
     ),
-    "sys.columns": (_COLUMN, _sys_columns),
-    "sys.identity_columns": (_COLUMN, lambda t: _sys_columns(t, identities=True)),
-    "sys.types": (
-        "name #system_type_id #user_type_id ?is_user_defined ?is_table_type",
-        lambda t: iter(
-            [(name, number, number, False, False) for name, number in TYPE_IDS.items()]
-            + [
-                (each.name.name, None, each.id, True, bool(splitter.module(each.text).table))
-                for each in t.catalog.all(Module)
-                if each.kind == "TT"
-            ]
-        ),
-    ),
+    "sys.columns": (_COLUMN, lambda t: _sys_columns(_tables_and_views(t))),
+    "tempdb.sys.columns": (_COLUMN, lambda t: _sys_columns(t.temporary_tables())),
+    "sys.identity_columns": (_COLUMN, lambda t: _sys_columns(_tables_and_views(t), identities=True)),
+    "sys.types": ("name #system_type_id #user_type_id ?is_user_defined ?is_table_type", _types),
     "sys.indexes": (
-        "#object_id name #index_id ?is_unique ?is_primary_key ?is_unique_constraint",
-        lambda t: (
-            (table.id, each.name, number, each.is_unique, each.kind == "PRIMARY KEY", each.kind == "UNIQUE")
-            for table, number, each in _indexes(t)
-        ),
+        "#object_id name #index_id ?is_unique ?is_primary_key ?is_unique_constraint"
+        " #type type_desc ?is_disabled",
+        _sys_indexes,
     ),
     "sys.partitions": ("#object_id #index_id #partition_number #rows", _partitions),
     "sys.dm_db_partition_stats": ("#object_id #index_id #partition_number #row_count", _partitions),
@@ -324,7 +340,7 @@ def system_view(translation: Translation, name: Table) -> Relation | None:
     """None if the name is not that of a system view."""
     schema = "sys" if name.name.lower() == "sysobjects" else (name.schema or "").lower()
     schema = schema.removeprefix(f"{translation.catalog.name.lower()}.") if "." in schema else schema
-    if schema not in ("sys", "information_schema"):
+    if schema not in ("sys", "information_schema", "tempdb.sys"):
         return None
     if not (view := _VIEWS.get(f"{schema}.{name.name.lower()}")):
         raise UnsupportedSqlError(f"the system view {name}")

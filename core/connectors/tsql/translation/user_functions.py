@@ -1,6 +1,6 @@
 """The user's own functions. They are written into the calling query where their body allows it.
 
-One with a loop or a table variable is run by the interpreter first, which needs constant arguments.
+One with a loop or a table variable is run by the interpreter first.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from rerail.core.connectors.tsql.errors import CompileError
 from rerail.core.connectors.tsql.syntax import splitter
 from rerail.core.connectors.tsql.syntax import statements as st
 from rerail.core.connectors.tsql.syntax.trees import Node
+from rerail.core.connectors.tsql.translation import stepwise
 from rerail.core.connectors.tsql.translation.conversion import convert
 from rerail.core.connectors.tsql.translation.literals import written_out
 from rerail.core.connectors.tsql.translation.scope import Scope, opened
@@ -77,7 +78,9 @@ def scalar(name: Table, nodes: Sequence[Node], scope: Scope) -> Value:
             [definition.batch.body], replace(inner, arguments={**variables, **(inner.arguments or {})}), kind
         )
     except _NotInlinableError:
-        return written_out(translation.run_function(function, arguments), kind)
+        if (known := translation.constants(arguments)) is None:
+            return stepwise.scalar(translation, function, arguments, kind)
+        return written_out(translation.run_function(function, known), kind)
 
 
 def _result(statements: list[st.Statement], scope: Scope, kind: Type) -> Value:

@@ -17,27 +17,27 @@ from rerail.core.connectors.tsql.translation.values import Value, computed, fail
 FUNCTIONS = Functions()
 
 ROOT = string("$")
-_STRING = r'"(?:[^"\\]|\\.)*"'
+STRING = r'"(?:[^"\\]|\\.)*"'
 _NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _PATH = r'(?:lax )? *(\$(?:\.(?:\w+|"[^"\\]*")|\[\d+\])*) *'
-_MALFORMED = fail(13609, "JSON text is not properly formatted.")
+MALFORMED = fail(13609, "JSON text is not properly formatted.")
 _RESPELLED_UP_TO = 100_000
 
 
-def _is_valid(text: str) -> str:
+def is_valid(text: str) -> str:
     """DuckDB would also take NaN, Infinity and a comma before the closing bracket."""
-    bare = f"regexp_replace({text}, '{_STRING}', '0', 'g')"
+    bare = f"regexp_replace({text}, '{STRING}', '0', 'g')"
     lenient = rf"regexp_matches({bare}, '(?i),\s*[\]}}]|nan|inf')"
     return rf"json_valid({text}) AND NOT {lenient} AND regexp_matches({text}, '^\s*[\[{{]')"
 
 
 def document(text: Value) -> str:
     # The 0 at the end keeps the last match from starting inside a string.
-    next_number = rf'((?:{_STRING}|[^"\d-])*)({_NUMBER})'
+    next_number = rf'((?:{STRING}|[^"\d-])*)({_NUMBER})'
     marked = rf"""regexp_replace('[' || #0 || ',0]', '{next_number}', '\1"\\u0001\2"', 'g')"""
     return fill(
-        f"CASE WHEN {_is_valid('#0')} THEN json_extract({marked}, '$[0]')"
-        f" WHEN #0 IS NOT NULL THEN {_MALFORMED} END",
+        f"CASE WHEN {is_valid('#0')} THEN json_extract({marked}, '$[0]')"
+        f" WHEN #0 IS NOT NULL THEN {MALFORMED} END",
         text,
     )
 
@@ -49,9 +49,12 @@ def path(translation: Translation, value: Value) -> str:
             f"CASE WHEN NOT #0 SIMILAR TO '{_PATH}' THEN {unknown} ELSE regexp_extract(#0, '{_PATH}', 1) END",
             value,
         )
-    known = str(translation.constant(value, "a JSON path"))
+    return quote(checked_path(str(translation.constant(value, "a JSON path"))))
+
+
+def checked_path(known: str) -> str:
     if match := re.fullmatch(_PATH, known):
-        return quote(match[1])
+        return match[1]
     if known.startswith("strict") or "*" in known:
         raise UnsupportedSqlError(f"the JSON path '{known}'")
     raise SqlError(13607, f"JSON path is not properly formatted: '{known}'.")
@@ -70,7 +73,7 @@ def fragment(node: str, text: Value) -> str:
     """The text of an object or array, with the spacing that it has in `text`; NULL for anything else."""
     tidy = r"""regexp_replace(#0::VARCHAR, '"\\u0001([^"]*)"', '\1', 'g')"""
     compact = fill(f"CASE WHEN json_type(#0) IN ('OBJECT', 'ARRAY') THEN {tidy} END", node)
-    tokens = rf"""regexp_extract_all(#0, '{_STRING}|[\w.+-]+|.')"""
+    tokens = rf"""regexp_extract_all(#0, '{STRING}|[\w.+-]+|.')"""
     spaced = rf"array_to_string(list_transform({tokens}, lambda t: regexp_escape(t)), '\s*')"
     found = f"coalesce(nullif(regexp_extract(#1, {spaced}), ''), #0)"
     skip = f"#0 IS NULL OR strlen(#1) > {_RESPELLED_UP_TO} OR contains(#1, #0)"
@@ -112,7 +115,7 @@ def encoded(value: Value) -> str:
 
 @FUNCTIONS.define("ISJSON", "text")
 def _isjson(text: Value) -> Value:
-    return computed(types.INT, _is_valid("#0"), text)
+    return computed(types.INT, is_valid("#0"), text)
 
 
 @FUNCTIONS.define("JSON_VALUE", "@text text")
@@ -124,7 +127,7 @@ def _json_value(translation: Translation, text: Value, where: Value) -> Value:
 @FUNCTIONS.define("JSON_QUERY", "@text text?")
 def _json_query(translation: Translation, text: Value, where: Value = ROOT) -> Value:
     if where.literal == "$":
-        found = fill(f"CASE WHEN NOT ({_is_valid('#0')}) THEN {_MALFORMED} ELSE trim(#0) END", text)
+        found = fill(f"CASE WHEN NOT ({is_valid('#0')}) THEN {MALFORMED} ELSE trim(#0) END", text)
     else:
         found = fragment(f"json_extract({document(text)}, {path(translation, where)})", text)
     return Value(found, types.TEXT, is_json=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from rerail.core.connectors.database import UnsupportedSqlError
 from rerail.core.connectors.tsql import types
 from rerail.core.connectors.tsql.translation.conversion import as_text, convert, text_hex
+from rerail.core.connectors.tsql.translation.functions.sha512 import sha512
 from rerail.core.connectors.tsql.translation.functions.table import Functions
 from rerail.core.connectors.tsql.translation.operators import joined, like_regex
 from rerail.core.connectors.tsql.translation.scope import Translation
@@ -232,7 +233,9 @@ def _datalength(value: Value) -> Value:
 @FUNCTIONS.define("HASHBYTES", "@text any")
 def _hashbytes(translation: Translation, algorithm: Value, data: Value) -> Value:
     name = str(translation.constant(algorithm, "a hash algorithm")).upper()
-    if not (function := {"MD5": "md5", "SHA": "sha1", "SHA1": "sha1", "SHA2_256": "sha256"}.get(name)):
+    function = {"MD5": "md5", "SHA": "sha1", "SHA1": "sha1", "SHA2_256": "sha256"}.get(name)
+    if not function and name != "SHA2_512":
         raise UnsupportedSqlError(f"HASHBYTES with {name}")
     content = f"unhex({text_hex(data)})" if data.type.is_text else convert(data, types.BYTES).sql
-    return Value(f"unhex({function}({content}))", Type("varbinary", 8000))
+    digest = f"{function}({content})" if function else sha512(content)
+    return Value(f"unhex({digest})", Type("varbinary", 8000))

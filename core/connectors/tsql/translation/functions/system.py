@@ -1,18 +1,19 @@
 """Functions about the session and the database's objects."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from rerail.core.connectors.database import SqlError, UnsupportedSqlError, name_parts
 from rerail.core.connectors.tsql import types
-from rerail.core.connectors.tsql.catalog import Entry, StoredTable
+from rerail.core.connectors.tsql.catalog import Entry, Module, StoredTable
 from rerail.core.connectors.tsql.syntax.tokens import object_name
 from rerail.core.connectors.tsql.translation.functions.table import Functions
 from rerail.core.connectors.tsql.translation.literals import written_out
 from rerail.core.connectors.tsql.translation.scope import Translation
-from rerail.core.connectors.tsql.translation.system_views import TYPE_IDS, objects
+from rerail.core.connectors.tsql.translation.system_views import objects
 from rerail.core.connectors.tsql.translation.values import Value, computed, equality_key, quote, string
-from rerail.core.connectors.tsql.types import INT, SYSNAME, Type
+from rerail.core.connectors.tsql.types import INT, SYSNAME, SYSNAME_ID, TYPE_IDS, Type
 
 FUNCTIONS = Functions()
 
@@ -108,9 +109,11 @@ def _schema_name(translation: Translation, number: Value | None = None) -> Value
     return _looked_up(number.sql if number else "1", names, SYSNAME)
 
 
-@FUNCTIONS.define("TYPE_NAME", "int")
-def _type_name(number: Value) -> Value:
-    return _looked_up(number.sql, {number: name for name, number in TYPE_IDS.items()}, SYSNAME)
+@FUNCTIONS.define("TYPE_NAME", "@int")
+def _type_name(translation: Translation, number: Value) -> Value:
+    names = {number: name for name, number in TYPE_IDS.items()} | {SYSNAME_ID: "sysname"}
+    names |= {each.id: each.name.name for each in translation.catalog.all(Module) if each.kind == "TT"}
+    return _looked_up(number.sql, names, SYSNAME)
 
 
 @FUNCTIONS.define("COL_LENGTH", "@text text")
@@ -157,10 +160,23 @@ def _columnproperty(translation: Translation, table: Value, name: Value, asked: 
 def _objectproperty(translation: Translation, number: Value, asked: Value) -> Value:
     wanted = str(translation.constant(asked, "a property's name"))
     kinds = {"isusertable": "U", "istable": "U", "isview": "V", "isprocedure": "P", "isprimarykey": "PK"}
+    if part := {"tablehasidentity": "identity", "tablehasprimarykey": "primary_key"}.get(wanted.lower()):
+        tables = translation.catalog.all(StoredTable)
+        return _looked_up(number.sql, {each.id: int(bool(getattr(each, part))) for each in tables}, INT)
     if wanted.lower() not in (*kinds, "ismsshipped"):
         raise UnsupportedSqlError(f"OBJECTPROPERTY with {wanted}")
     answers = {each.id: int(each.kind == kinds.get(wanted.lower())) for each in objects(translation.catalog)}
     return _looked_up(number.sql, answers, INT)
+
+
+def _identity_setting(place: int, translation: Translation, name: Value) -> Value:
+    table = _entry(translation, name)
+    setting = table.identity.identity if isinstance(table, StoredTable) and table.identity else None
+    return written_out(setting and setting[place], IDENTITY)
+
+
+FUNCTIONS.define("IDENT_SEED", "@text")(partial(_identity_setting, 0))
+FUNCTIONS.define("IDENT_INCR", "@text")(partial(_identity_setting, 1))
 
 
 @FUNCTIONS.define("IDENT_CURRENT", "@text")

@@ -1,0 +1,50 @@
+"""How single values look as text and as JSON. Unlike `values`, this does without Arrow."""
+
+import base64
+import json
+import math
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from rerail.core.connectors.errors import DataError
+
+
+def text_of(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=as_json)
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, float) and math.isfinite(value):
+        return repr(value).removesuffix(".0").replace("e", "E")
+    return str(value if isinstance(value, int) else as_json(value))
+
+
+def as_json(value: Any) -> Any:
+    """A value as an activity's output shows it."""
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, datetime):
+        zone = value.isoformat()[-6:] if value.tzinfo else "Z"
+        return _without_trailing_zeros(value.replace(tzinfo=None).isoformat()) + zone
+    if isinstance(value, date):
+        return f"{value.isoformat()}T00:00:00Z"
+    if isinstance(value, time | timedelta):
+        return f"{value}0" if "." in str(value) else str(value)
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode("ascii")
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value if isinstance(value, str | int | float | dict | list | None) else str(value)
+
+
+def _without_trailing_zeros(moment: str) -> str:
+    return moment.rstrip("0") if "." in moment else moment
+
+
+def check_distinct(names: list[str], where: str) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise DataError("DuplicateColumnName", f"The column name '{name}' occurs twice in {where}.")
+        seen.add(name)
