@@ -34,6 +34,7 @@ from rerail.store.times import wall_time
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
     from rerail.core.connectors.database import Result
+    from rerail.core.connectors.real.bindings import RealBindings
     from rerail.core.connectors.storage import Storage
     from rerail.core.launcher import Launcher
     from rerail.core.survey import ServiceUse
@@ -290,6 +291,10 @@ class Factory:
         """The stand-ins for the linked services."""
         return self._snapshot.sandbox()
 
+    def real_services(self) -> "RealBindings | None":
+        """The profile's services, read-only. Raises `UsageError` if the profile cannot be used."""
+        return None if self.profile is None else self._snapshot.profile(self.profile, Routes(self)).bindings
+
     def sql(self, service: str, query: str, max_rows: int | None = None, target: str = "") -> "Result":
         """Runs T-SQL on a linked service's sandbox database. `target` picks one, if it has several."""
         return self.services().query(self._snapshot.service(service), query, max_rows, target)
@@ -343,7 +348,7 @@ class Factory:
         from rerail.core.preflight import refuse_unsafe
 
         profile = snapshot.profile(self.profile, routes)
-        refuse_unsafe(snapshot.programs, request.pipeline, profile)
+        refuse_unsafe(snapshot.programs, request.pipeline, profile, request.parameters)
         return replace(workshop, services=lambda: profile.bindings, profile=profile), request, earlier
 
     @cached_property

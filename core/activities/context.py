@@ -67,6 +67,9 @@ class RunApi(Protocol):
 
     def starts_a_run(self, method: str, url: str) -> bool: ...
 
+    def unreal_behind(self, method: str, url: str, caller_run_id: str) -> str | None:
+        """A mocked or sandboxed step in the other run that the call asks about."""
+
     def is_busy(self) -> bool:
         """Whether a run that these routes started is still going."""
 

@@ -269,6 +269,8 @@ class Attempt:
         finally:
             self.session.check_requests()  # At once, so that nothing starts after a cancel.
             del self.run.callers[self.node]
+            if self.session.profile:
+                self.unreal = self.unreal or self.run_api.unreal_behind(method, url, self.run.id)
             if self.run_api.is_busy():
                 self.session.own(asyncio.create_task(self.session.wait_for_other_runs()))
 
