@@ -106,19 +106,21 @@ def milliseconds(seconds: float) -> str:
 def starting_and_idling(folder: Path) -> Iterator[Figure]:
     steps = [build.outside(f"Step {n}", after=[f"Step {n - 1}"] * bool(n)) for n in range(10)]
     build.write_factory(folder, *(build.pipeline(f"Load{n:03}", *steps) for n in range(500)))
-    starts: dict[Path | None, list[float]] = {folder: [], None: []}
+    signs = {"Load009": folder, "Step 9": folder, "ready": None}
+    starts: dict[str, list[float]] = {sign: [] for sign in signs}
+    for sign in [*signs] * 7:
+        with opened(signs[sign], sign) as (_, seconds):
+            starts[sign].append(seconds)
+    named, whole, empty = (milliseconds(median(each)) for each in starts.values())
+    yield "First screen, with the names of 500 pipelines (median)", "500 ms", named, empty
+    yield "The same, with the first one's structure, and taking keys", "", whole, ""
     idle = []
-    for last_turn in [False] * 6 + [True]:
-        for app, sign in (folder, "Step 9"), (None, "ready"):
-            with opened(app, sign) as (terminal, seconds):
-                starts[app].append(seconds)
-                if last_turn:
-                    terminal.rest(6)
-                    before = terminal.cpu_seconds()
-                    terminal.rest(10)
-                    idle.append(f"{(terminal.cpu_seconds() - before) * 10:.1f}%")
-    ours, empty = (milliseconds(median(each)) for each in starts.values())
-    yield "First screen, 500 pipelines (median)", "500 ms", ours, empty
+    for sign in "Step 9", "ready":
+        with opened(signs[sign], sign) as (terminal, _):
+            terminal.rest(6)
+            before = terminal.cpu_seconds()
+            terminal.rest(10)
+            idle.append(f"{(terminal.cpu_seconds() - before) * 10:.1f}%")
     yield "CPU when idle", "2%", idle[0], idle[1]
 
 

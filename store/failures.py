@@ -1,12 +1,14 @@
 """Follows a run's failure down to its root causes, through loops, handlers and child runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rerail.store.events import Error
 from rerail.store.log import DATA, NODE, SEQ
 from rerail.store.node import Node
 from rerail.store.run_tree import RunTree
+
+_BATCH = 2000
 
 
 class Step(NamedTuple):
@@ -40,31 +42,37 @@ class Failure(NamedTuple):
 
 def root_causes(run: RunTree) -> Iterator[Failure]:
     """Why the run failed or was cancelled, earliest first. While it goes on: what has failed so far."""
-    return _root_causes(run, ())
+    return filter(None, tracing(run))
 
 
-def _traced(run: RunTree) -> Iterator[Node]:
-    """The activities that led to the run's end. There may be 100,000, so they are read a level at a time."""
-    found: set[int] = set()
-    level = set(run.root.finish.get("causes", ()))
-    while level:
-        found |= level
-        nodes = [run.nodes[number] for number in level]
-        yield from (node for node in nodes if node.kind == "activity")
-        endings = [row for node in nodes for row in node.rows[1:] if '"causes":' in row[DATA]]
-        level = {cause for fields in run.log.fields_of(endings) for cause in fields.get("causes", ())} - found
-
-
-def _root_causes(run: RunTree, above: tuple[Step, ...]) -> Iterator[Failure]:
-    failed = (run.nodes[row[NODE]] for row in run.failed_rows if row[SEQ] <= run.cursor)
+def tracing(run: RunTree, above: tuple[Step, ...] = ()) -> Iterator[Failure | None]:
+    """The same, with a None every few milliseconds, at which the caller may do something else."""
+    failed: Iterable[Node] = (run.nodes[row[NODE]] for row in run.failed_rows if row[SEQ] <= run.cursor)
     if run.root.ended is not None:
-        failed = (node for node in sorted(_traced(run), key=lambda node: node.rows[-1][SEQ]))
+        by_ending: dict[int, Node] = {}
+        for nodes in _blamed(run):
+            by_ending |= {node.rows[-1][SEQ]: node for node in nodes if node.kind == "activity"}
+            yield None
+        failed = map(by_ending.__getitem__, sorted(by_ending))
     for node in failed:
         stack = (*above, *(Step(run, outer) for outer in node.path()))
-        child = run.child(node)
-        deeper = _root_causes(child, stack) if child else iter(())
-        if first := next(deeper, None):
-            yield first
-            yield from deeper
-        elif node.status == "TimedOut" or (node.status == "Failed" and not node.finish.get("causes")):
-            yield Failure(stack)
+        child, is_explained = run.child(node), False
+        for deeper in tracing(child, stack) if child else ():
+            is_explained = is_explained or deeper is not None
+            yield deeper
+        is_own = node.status == "TimedOut" or (node.status == "Failed" and not node.finish.get("causes"))
+        yield Failure(stack) if is_own and not is_explained else None
+
+
+def _blamed(run: RunTree) -> Iterator[list[Node]]:
+    """The nodes that led to the run's end, and those that led to them, in batches."""
+    found: set[int] = set()
+    pending = list(run.root.finish.get("causes", ()))
+    while pending:
+        batch = set(pending[-_BATCH:]) - found
+        del pending[-_BATCH:]
+        found |= batch
+        nodes = [run.nodes[number] for number in batch]
+        endings = [row for node in nodes for row in node.rows if '"causes":' in row[DATA]]
+        pending += (cause for fields in run.log.fields_of(endings) for cause in fields.get("causes", ()))
+        yield nodes

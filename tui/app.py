@@ -43,6 +43,12 @@ class RerailApp(OrderlyApp):
     def get_default_screen(self) -> Screen[None]:
         return OpeningScreen(self._seen)
 
+    def _fatal_error(self) -> None:
+        """Textual's own report of a crash lists local variables, secrets too, and has no switch for that."""
+        from rich.traceback import Traceback
+
+        self.panic(Traceback())
+
     def on_ready(self) -> None:
         self.run_worker(self._open(), group="opening")
 

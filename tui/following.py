@@ -54,6 +54,9 @@ class LogFollower:
             is_behind = None
             with self._screen.forgiving():
                 is_behind = self._poll(time.monotonic())
+                if (view := self._screen.desk.view) and view.needs_tracing and not is_behind:
+                    await gradually(view.trace())
+                    self._screen.redraw()
             if is_behind is None:
                 await asyncio.sleep(_REST_AFTER_FAULT)
             if is_behind:

@@ -37,7 +37,8 @@ class OrderlyApp(App[None]):
             self.exit()
         elif is_typed and event is not self._released:
             self.typed_at = time.monotonic()
-            self._typed.put_nowait(event)
+            for each in _taken_apart(event):
+                self._typed.put_nowait(each)
         else:
             await super().on_event(event)
 
@@ -58,6 +59,15 @@ class OrderlyApp(App[None]):
         for _ in range(_ROUNDS):
             for node in (self.focused or self.screen).ancestors_with_self if self.screen_stack else ():
                 await _drain(node)
+
+
+def _taken_apart(event: events.Event) -> list[events.Event]:
+    """A terminal sends Esc and a quick `q` as it sends Alt+Q. Nothing here is bound to Alt and a letter."""
+    if not (isinstance(event, events.Key) and event.key.startswith("alt+") and event.is_printable):
+        return [event]
+    letter = event.character or ""
+    key = letter if letter.isalnum() else event.key.removeprefix("alt+")
+    return [events.Key("escape", None), events.Key(key, letter)]
 
 
 async def _drain(pump: MessagePump) -> None:

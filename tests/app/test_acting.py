@@ -126,3 +126,17 @@ def test_the_manual_lists_every_key():
         for keys, said in group
     ]
     assert [row for row in rows if row not in manual] == []
+
+
+async def test_a_rerun_can_change_a_parameter_and_its_preview_follows(make, use):
+    steps = outside("Load"), set_variable("Note", "text", "@pipeline().parameters.day")
+    factory = make(pipeline("Main", *steps, parameters={"day": "Mon", "size": 1}, variables={"text": ""}))
+    first = factory.run("Main", {"day": "Tue", "size": 5})
+    async with use(factory, size=(80, 24)) as user:
+        await user.press("R")
+        await user.sees("Nothing failed or changed.")
+        await user.press("tab", *"Mon")
+        await user.sees("1 would run, and 1 would be reused.")
+        await user.press("enter")
+        rerun = await user.sees_run("Succeeded", other_than=first.run_id)
+        assert (rerun.parameters, executed(rerun)) == ({"day": "Mon", "size": 5}, ["Note"])

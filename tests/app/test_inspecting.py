@@ -132,3 +132,48 @@ async def test_the_editor_opens_at_the_activity(loaded, use, tmp_path, monkeypat
         said = await user.until(lambda: heard.exists() and heard.read_text(encoding="utf-8"))
     line = loaded.definitions.pipeline("Main").activities[1].place.line
     assert said.strip() == f"--goto {loaded.root / 'pipeline' / 'Main.json'}:{line}"
+
+
+async def test_a_wide_table_scrolls_sideways_from_the_tree(make, use):
+    row = ", ".join(f'column{number} = "value{number}."' for number in range(20))
+    config = f'[[mock]]\nactivity = "List"\noutput.value = [{{ {row} }}]'
+    factory = make(pipeline("Main", activity("List", "Lookup")), config=config)
+    factory.run("Main")
+    async with use(factory, size=(80, 24)) as user:
+        await user.select("List")
+        await user.sees("→ L", "#details")
+        assert "value19." not in user.text("#details")
+        await user.press(*"L" * 30)
+        await user.sees("value19.", "#details")
+        assert "value17." in user.text("#details")
+        await user.press(*"H" * 19)
+        await user.sees("value0.", "#details")
+
+
+@pytest.mark.parametrize(
+    ("added", "shown"),
+    [("plain", "as it is now in the sandbox, 1 row"), ("@pipeline().parameters.token", "holds a secret")],
+)
+async def test_a_sink_is_read_back_unless_a_secret_went_into_it(make, use, added, shown):
+    address = {"type": "SecureString", "value": "Server=db.example.com;Database=sales;Password=hunter2-key"}
+    service = {"type": "AzureSqlDatabase", "typeProperties": {"connectionString": address}}
+    table = {
+        "type": "AzureSqlTable",
+        "linkedServiceName": {"referenceName": "Sales", "type": "LinkedServiceReference"},
+        "typeProperties": {"schema": "dbo", "table": "Target"},
+    }
+    ends = [{"referenceName": "Table", "type": "DatasetReference"}]
+    source = {"sqlReaderQuery": "SELECT 7 AS id", "additionalColumns": [{"name": "note", "value": added}]}
+    sink = {"tableOption": "autoCreate"}
+    copy = activity("Load", "Copy", source=source, sink=sink, extra={"inputs": ends, "outputs": ends})
+    factory = make(
+        pipeline("Main", copy, parameters={"token": {"type": "SecureString"}}),
+        datasets=[{"name": "Table", "properties": table}],
+        linked_services=[{"name": "Sales", "properties": service}],
+    )
+    assert factory.run("Main", {"token": "hunter2-token"}).status == "Succeeded"
+    async with use(factory) as user:
+        await user.select("Load")
+        await user.sees(shown, "#details")
+        assert user.desk.sink.rows == ([{"id": 7, "note": added}] if added == "plain" else [])
+        assert "hunter2" not in user.screen_text()

@@ -2,7 +2,19 @@ import re
 import subprocess
 
 import pytest
-from support import RERAIL, call, fail, for_each, if_true, outside, pipeline, rerail, set_variable, wait
+from support import (
+    RERAIL,
+    call,
+    fail,
+    for_each,
+    if_true,
+    outside,
+    pipeline,
+    rerail,
+    set_variable,
+    wait,
+    write_factory,
+)
 
 from rerail.core.factory import RunRequest
 
@@ -151,3 +163,33 @@ async def test_a_pruned_run_leaves_the_view(nested, use):
         await user.sees("Orders", "#tree")
         assert rerail("prune", "--keep", "0", "--yes", "-f", nested.path).returncode == 0
         await user.sees("Structure", "#tree")
+
+
+async def test_thousands_of_failures_are_traced_behind_the_screen(make, use):
+    factory = make(pipeline("Main", for_each("Each", "@range(0, 2500)", fail("Throw"))))
+    factory.run("Main")
+    async with use(factory) as user:
+        await user.sees("Root cause: Throw", "#details")
+        await user.press("f", "f")
+        await user.until(lambda: user.desk.step.node.iteration == [1])
+
+
+async def test_an_empty_factory_opens_and_shows_its_first_pipeline_when_that_is_saved(make, use):
+    factory = make(config="", files={"pipeline/.gitkeep": ""})
+    async with use(factory) as user:
+        await user.sees("No pipelines yet.")
+        await user.press(*"rRevfbP", "enter", "j", "y")
+        write_factory(factory.path, pipeline("First", wait("Rest", 0)))
+        await user.sees("Rest", "#tree")
+
+
+async def test_a_crash_prints_no_local_variables(make, use, capsys):
+    def crash(password):
+        raise RuntimeError("A bug")
+
+    with pytest.raises(RuntimeError):
+        async with use(make(pipeline("Main"))) as user:
+            user.app.call_later(crash, "".join(["hun", "ter2"]))
+            await user.until(lambda: user.app.return_code)
+    printed = capsys.readouterr().err
+    assert ("A bug" in printed, "hunter2" in printed) == (True, False)

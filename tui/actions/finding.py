@@ -33,6 +33,7 @@ async def root_cause(screen: "MainScreen") -> None:
     with screen.busy("Reading the run"):
         while True:  # Looking for causes opens child runs, which may have more to read.
             await gradually(view.catch_up())
+            await gradually(view.trace())
             causes = [cause.key for cause in view.causes()]
             if not view.tree.is_behind:
                 break

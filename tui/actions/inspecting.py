@@ -1,6 +1,7 @@
 """Looking at values, expressions and files."""
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rerail.core.inspection import RecordedScope
@@ -21,8 +22,16 @@ def _turn(desk: Desk, by: int) -> None:
     desk.tab = TABS[(TABS.index(desk.tab) + by) % len(TABS)]
 
 
+def _path(desk: Desk, file: str) -> Path:
+    """The configuration is known by its name alone, wherever `--config` says that it is."""
+    config = desk.factory.config_file
+    return config if file == config.name else desk.factory.root / file
+
+
 def _place(desk: Desk) -> tuple[str, int] | None:
     """Where the selection stands in the files as they are now, or the fault that keeps that unknown."""
+    if desk.files.fault_place:
+        return desk.files.fault_place
     definitions, step, row = desk.files.definitions, desk.step, desk.row
     name, activity = desk.pipeline or "", None
     if step:
@@ -74,7 +83,7 @@ async def edit(screen: "MainScreen") -> None:
     from rerail.tui.editor import open_in_editor
 
     if place := _place(screen.desk):
-        open_in_editor(screen.app, screen.desk.factory.root / place[0], place[1])
+        open_in_editor(screen.app, _path(screen.desk, place[0]), place[1])
     else:
         screen.tell("That pipeline is no longer in the files.")
 
@@ -91,4 +100,4 @@ async def problems(screen: "MainScreen") -> None:
             desk.files.fault or ("There are no problems." if desk.files.is_checked else "Still checking.")
         )
     elif problem := await screen.ask(Problems(desk.files.problems, desk.pipeline)):
-        open_in_editor(screen.app, desk.factory.root / problem.file, problem.line)
+        open_in_editor(screen.app, _path(desk, problem.file), problem.line)

@@ -28,7 +28,7 @@ def badges(desk: Desk, *, hides_lists: bool) -> list[Piece]:
 
 def tree_title(desk: Desk) -> Line:
     if not (view := desk.shown):
-        is_stale = desk.files.definitions and desk.pipeline in desk.files.definitions.last_good
+        is_stale = desk.files.definitions and (desk.pipeline or "") in desk.files.definitions.last_good
         return joined([("Structure", "strong"), ("last good version", "warn") if is_stale else None])
     summary = view.tree.summary._replace(mocked=0) if view.replay else view.tree.summary
     mode: Span = ("REPLAY", "warn") if view.replay else ("Run", "strong")
@@ -91,7 +91,9 @@ def hints(desk: Desk) -> list[Piece]:
         names = ["pause", "toggle_breakpoint", "search", "timeline", "console", "filter_by_status"]
     else:
         names = ["replay", "search", "timeline", "console", "edit", "structure", "compare", "save_case"]
-        names.insert(0, "root_cause" if view.tree.status != "Succeeded" else "next_tab")
+        names.insert(
+            0, "root_cause" if view.tree.status != "Succeeded" and view.tree.failed_rows else "next_tab"
+        )
     if step and (step.node.error or {}).get("mock"):
         names.insert(0, "add_mock")
     if desk.filter or desk.list_filter:

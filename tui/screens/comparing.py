@@ -13,7 +13,7 @@ from rerail.tui import words
 from rerail.tui.screens.dialogs import Dialog, listing
 from rerail.tui.state.outline import Fixed, Row
 from rerail.tui.state.run_view import title
-from rerail.tui.state.spans import Line, Role, status_span
+from rerail.tui.state.spans import Line, Role, length, status_span
 from rerail.tui.state.value_rows import preview
 
 _MOST_LISTED = 500
@@ -37,6 +37,21 @@ class Differences(Dialog[Difference]):
             self.answer(selected.row.value)
 
 
+class PlaceRow(Fixed):
+    """The activity, and then as much of the way to it as fits: the loop items first, as they tell most."""
+
+    def __init__(self, number: int, place: list[str], inside: list[Fixed]) -> None:
+        super().__init__(number, [], inside)
+        *self._way, self._name = place
+
+    def draw(self, width: int) -> Line:
+        head: Line = [("" if self.label else "First divergence: ", "warn"), (self._name, "strong")]
+        items = [each for each in self._way if each.startswith(("[", "pass "))]
+        ways = self._way, *(items[start:] for start in range(len(items)))
+        lines: list[Line] = [[*head, (f"  in {' ▸ '.join(way)}", "dim")] for way in ways if way]
+        return next((line for line in lines if length(line) <= width), lines[-1] if lines else head)
+
+
 def _run(side: str, run: RunSummary) -> Row:
     facts = " · ".join([run.run_id[:8], words.local_time(run.started), *words.run_marks(run)])
     return Fixed(
@@ -55,17 +70,15 @@ def _findings(comparison: Comparison) -> Iterator[Row]:
     if not differences:
         yield Fixed("same", [("The runs are the same, apart from ids and times.", "good")])
     for number, (place, group) in enumerate(groupby(differences[:_MOST_LISTED], key=_place)):
-        heading: Line = [("" if number else "First divergence: ", "warn"), (place, "strong")]
         lines = [(line, each) for each in group for line in _lines(each)]
-        yield Fixed(
-            number, heading, [Fixed(part, line, value=each) for part, (line, each) in enumerate(lines)]
-        )
+        inside = [Fixed(part, line, value=each) for part, (line, each) in enumerate(lines)]
+        yield PlaceRow(number, place, inside)
     if len(differences) > _MOST_LISTED:
         yield Fixed("more", [("`rerail diff` lists the rest.", "dim")])
 
 
-def _place(difference: Difference) -> str:
-    return " ▸ ".join(title(node) for node in difference.stack if node.kind != "run") or "The run"
+def _place(difference: Difference) -> list[str]:
+    return [title(node) for node in difference.stack if node.kind != "run"] or ["The run"]
 
 
 def _lines(difference: Difference) -> Iterator[Line]:

@@ -67,7 +67,7 @@ def _action_row(action: Action, desk: Desk) -> Row:
     refusal = action.refusal(desk)
     line: Line = [
         (f"{action.key:<4}", "faint" if refusal else "busy"),
-        (f"{action.label:<19}", "dim" if refusal else "plain"),
+        (f"{action.label:<20}", "dim" if refusal else "plain"),
         (refusal or action.help, "dim"),
     ]
     return Fixed(action, line, value=action)

@@ -38,12 +38,15 @@ class ModeRow(Row):
 
 class RerunForm(Form):
     AUTO_FOCUS = "#modes"
-    keys = "↑↓ Choose · tab Parameters · enter Rerun · esc Close"
 
     def __init__(self, factory: Factory, request: RunRequest, activity: str | None) -> None:
         self._earlier = factory.log.history.find(request.rerun_of or "")
         super().__init__(f"Rerun {self._earlier.pipeline}")
         self._factory, self._request = factory, request
+        self._pipeline = factory.definitions.pipeline(self._earlier.pipeline)
+        self.keys = (
+            f"↑↓ Choose · {'tab Parameters · ' * bool(self._pipeline.parameters)}enter Rerun · esc Close"
+        )
         changes: dict[str, dict[str, Any]] = {"What failed or changed": {}, "All": {"everything": True}}
         if activity:
             changes[f"From here: {activity}"] = {"start_at": activity}
@@ -58,9 +61,8 @@ class RerunForm(Form):
         if self._factory.profile:
             yield profile_warning(self._factory.profile)
         yield self._modes
-        pipeline = self._factory.definitions.pipeline(self._earlier.pipeline)
         last = self._factory.log.first(self._earlier.key)
-        yield from self.fields(pipeline, last, self.app.size.height // 6, inherits=True)
+        yield from self.fields(self._pipeline, last, self.app.size.height // 6, inherits=True)
         yield Static(id="outlook", classes="note")
         yield self._plan
         yield from buttons("Rerun")
@@ -108,7 +110,8 @@ class RerunForm(Form):
             self.complain(error)
         else:
             running = sum(times for (_, _, reason), times in steps.items() if reason)
-            self._show(f"{running:,} would run, and {steps.total() - running:,} would be reused.", steps)
+            outlook = f"{running:,} would run, and {steps.total() - running:,} would be reused."
+            self._show(outlook if running else f"Nothing failed or changed. {outlook}", steps)
             self.complain("")
 
     def _show(self, outlook: str, steps: Steps) -> None:

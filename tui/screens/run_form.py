@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input, Label
 
@@ -149,14 +150,10 @@ class RunForm(Form):
 class Switch(Checkbox):
     """Its mark says whether it is on, so that this does not rest on colour."""
 
-    BUTTON_INNER = " "
-
-    def watch_value(self) -> None:
-        self.BUTTON_INNER = "✓" if self.value else " "
-        super().watch_value()
-
-    def on_mount(self) -> None:
-        self.BUTTON_INNER = "✓" if self.value else " "
+    def render(self) -> Content:
+        mark = ("[✓]", "bold $success") if self.value else ("[ ]", "$dim")
+        label = self.label.stylize("on $selection") if self.has_focus else self.label
+        return Content.assemble(mark, "  ", label)
 
 
 def profile_warning(profile: str) -> Widget:

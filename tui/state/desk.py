@@ -16,6 +16,7 @@ from rerail.tui.state.preferences import Preferences
 from rerail.tui.state.run_rows import RunRow, Scene
 from rerail.tui.state.run_view import Filter, RunView
 from rerail.tui.state.sink import Sink
+from rerail.tui.state.spans import Span
 from rerail.tui.state.structure_rows import Blueprint, StructureRow
 
 _MOST_RUNS_LISTED = 500
@@ -172,7 +173,7 @@ class Desk:
             plan = Blueprint(definitions, self.files.problems, self.preferences, self.filter.text)
             self.structure.show(StructureRow(plan, pipeline))
         else:
-            self.structure.show(Fixed(None, [(self.pipeline or "", "strong")]))
+            self.structure.show(Fixed(None, [(self.pipeline or "", "strong"), self._absence()]))
 
     def draw_up_details(self, width: int) -> None:
         row, selected = self.row, self.tree.selected
@@ -194,6 +195,11 @@ class Desk:
         self.details.show(Fixed(None, [], rows), afresh=subject != self._detailed[0])
         self._detailed = subject, state
 
+    def _absence(self) -> Span:
+        if not self.pipeline:
+            return "No pipelines yet. They appear as they are saved.", "dim"
+        return "  cannot be read" if self.pipeline in self.files.names else "  is not in the files", "dim"
+
     def _turn_to(self, pipeline: str, view: RunView | None) -> None:
         if pipeline != self.pipeline:
             self.run_tree.show(Row(), afresh=True)
@@ -205,7 +211,7 @@ class Desk:
     def _attend_to(self, view: RunView) -> None:
         """Opens the way to a failure or a pause. Only a selection that the user has not placed moves."""
         outline, tree = self.run_tree, view.tree
-        if tree.is_whole and not (view.replay or self._has_shown_ending):
+        if tree.is_whole and not (view.replay or view.needs_tracing or self._has_shown_ending):
             self._has_shown_ending, outline.is_following = True, False
             if tree.status in {*FAILURES, "Cancelled"} and (causes := view.causes()):
                 outline.reveal(causes[0].key)
@@ -215,7 +221,7 @@ class Desk:
             key = view.key_of(holds[0])
             outline.is_following = False
             outline.reveal(key)
-            if outline.wanted in {(), self._held_at}:
+            if outline.wanted == self._held_at or outline.cursor == 0:
                 outline.wanted = self._held_at = key
         self._holds = holds
 

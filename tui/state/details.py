@@ -10,7 +10,7 @@ from rerail.core.errors import RerailError
 from rerail.core.inspection import Evaluated, RecordedScope, expressions_of, shown_activity, shown_default
 from rerail.core.stand_ins.targets import targets_of
 from rerail.store.changes import path_text
-from rerail.store.events import FAILURES, Error
+from rerail.store.events import FAILURES, MASK, Error
 from rerail.store.failures import Step
 from rerail.store.log import NAME
 from rerail.store.node import Node
@@ -152,6 +152,8 @@ def _activity_summary(step: Step, sheet: Sheet, sink: Sink) -> Iterator[Row]:
         yield from sheet.paragraph("sink", sink.said, "dim")
     if sink.rows:
         yield TableHead("sink rows", sink.rows, sheet)
+    if node.input == {"SecureInput": MASK}:
+        yield from sheet.paragraph("secure", "Its input is secure, and was not stored.", "dim")
     evaluated = expressions_of(run, node)
     values = [each.value for each in evaluated]
     for number, (label, text) in enumerate(targets_of(node.type, node.input) if node.input else ()):
@@ -251,11 +253,13 @@ def _settings(definitions: Definitions, pipeline: Pipeline, activity: str) -> An
 
 
 def _plain(value: Any) -> Any:
-    """Without the wrappers that Studio puts around expressions."""
+    """Without the wrappers that Studio puts around expressions and references."""
     if isinstance(value, list):
         return [_plain(part) for part in value]
     if not isinstance(value, dict):
         return value
     if value.keys() == {"type", "value"} and value["type"] == "Expression":
         return value["value"]
+    if value.keys() == {"type", "referenceName"}:
+        return _plain(value["referenceName"])
     return {key: _plain(part) for key, part in value.items()}

@@ -19,6 +19,8 @@ class Files:
     definitions: Definitions | None = None
     fault: str = ""
     """Why nothing can run, such as a broken rerail.toml."""
+    fault_place: tuple[str, int] | None = None
+    """Its file and line, if it has them."""
     problems: tuple[Problem, ...] = ()
     is_checked: bool = False
     """False until the first check has ended."""
@@ -29,10 +31,13 @@ class Files:
             try:
                 factory.reload()
             except DefinitionError as error:
-                return replace(self, definitions=self.definitions or load(factory.path), fault=str(error))
+                known, first = self.definitions or load(factory.path), error.problems[0]
+                return replace(
+                    self, definitions=known, fault=str(error), fault_place=(first.file, first.line)
+                )
         except RerailError as error:
-            return replace(self, fault=str(error))
-        return replace(self, definitions=factory.definitions, fault="")
+            return replace(self, fault=str(error), fault_place=None)
+        return replace(self, definitions=factory.definitions, fault="", fault_place=None)
 
     def checked(self, factory: Factory) -> Self:
         """Checking reads the files again, so the definitions are taken again too."""

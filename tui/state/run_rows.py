@@ -149,6 +149,8 @@ def facts(node: Node, *, brief: bool) -> list[Span]:
     found = [span for applies, span in marks if applies]
     if start.get("type") in LOOPS and node.child_count:
         return [*found, *_loop_counts(node, brief=brief)]
+    if node.progress.get("items") == 0:
+        return [*found, ("no items", "dim")]
     if start.get("type") in {"Copy", "Lookup"}:
         counts = finish.get("output") or node.progress
         for key, noun in ("rowsCopied", "row"), ("filesWritten", "file"), ("count", "row"):

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from rerail.store.events import Error, Status
-from rerail.store.failures import Failure, Step, root_causes
+from rerail.store.failures import Failure, Step, root_causes, tracing
 from rerail.store.history import RunSummary
 from rerail.store.log import AT, NODE, SEQ, Log
 from rerail.store.moments import Moment, Moments
@@ -23,6 +23,7 @@ SPEEDS = (1, 2, 5, 10, 25, 100, 1000, 10_000)
 """Of a replay, in events a second."""
 
 _MOST_CAUSES = 1000
+_FEW_FAILURES = 2000
 _PAGE = 1500  # Some 5 ms of folding, which is as long as a key has to wait.
 
 
@@ -146,8 +147,28 @@ class RunView:
         caller = self._caller(step.run)
         return (*self.key_of(caller), *own) if caller else ()
 
+    @property
+    def needs_tracing(self) -> bool:
+        """Whether so much failed that `causes` would hold the screen up. It gives none until `trace` ends."""
+        is_large = len(self.tree.failed_rows) > _FEW_FAILURES
+        return is_large and self.tree.is_whole and self._final_causes is None and not self.replay
+
+    def trace(self) -> Iterator[None]:
+        causes: list[Cause] = []
+        for failure in tracing(self.tree) if self.needs_tracing else ():
+            causes += [_cause(failure)] if failure else []
+            if len(causes) == _MOST_CAUSES:
+                break
+            yield
+            if not self.needs_tracing:  # A replay has moved the cursor, or another has done the work.
+                return
+        if self.needs_tracing and not self.tree.is_behind:
+            self._final_causes = causes
+
     def causes(self) -> list[Cause]:
-        """The root causes, earliest first. Tracing 100,000 failures is slow, so a final answer is kept."""
+        """The root causes, earliest first. A final answer is kept."""
+        if self.needs_tracing:
+            return []
         has_ended = self.tree.root.ended is not None
         if has_ended and self._final_causes is not None:
             return self._final_causes

@@ -1,6 +1,8 @@
 """A pipeline's structure: its activities in dependency order, and the paths that lead to each."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from rerail.core.definitions.catalog import Definitions
@@ -122,17 +124,12 @@ class StructureRow(Row):
 
 
 def conditions(dependencies: Sequence[Dependency]) -> Line:
-    """Such as `on failure of Copy and on success of Check`."""
+    """Such as `on failure of Copy and on success of Check and Log`."""
     line: Line = []
-    for dependency in dependencies:
-        paths: list[Span] = [
-            (path.words, path.role) for key, path in _PATHS.items() if key in dependency.conditions
-        ]
-        line += [
-            (" and " if line else "", "dim"),
-            *joined(paths, " or "),
-            (f" of {dependency.activity}", "dim"),
-        ]
+    for wanted, alike in groupby(dependencies, key=attrgetter("conditions")):
+        paths: list[Span] = [(path.words, path.role) for key, path in _PATHS.items() if key in wanted]
+        names = " and ".join(each.activity for each in alike)
+        line += [(" and " if line else "", "dim"), *joined(paths, " or "), (f" of {names}", "dim")]
     return line
 
 

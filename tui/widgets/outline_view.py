@@ -84,7 +84,9 @@ class OutlineView(ScrollView, can_focus=True):
         top, height, cursor = self.scroll_offset.y, self.size.height, outline.cursor
         selected = outline.selected and (outline.wanted, outline.selected.key)
         self._set_length(max(len(outline), height))
-        if selected != self._selected:
+        if selected != self._selected and not top - height < cursor < top + 2 * height - 1:
+            top = cursor - height // 2  # After a leap, what stands around the row is on view too.
+        elif selected != self._selected:
             top = min(max(top, cursor - height + 1 + (height > 4)), cursor - 1)
         elif outline.is_following and not self.follows_selection:
             top = len(outline)

@@ -68,7 +68,7 @@ class Scrubber(Widget):
 
 def _track(replay: Replay, width: int) -> Line:
     per_cell = max(len(replay.moments) - 1, 1) / max(width - 1, 1)
-    head, failures = round(replay.position / per_cell), replay.moments.failures
+    head, failures = int(replay.position / per_cell + 0.5), replay.moments.failures
 
     def cell(x: int) -> Span:
         if x == head:
