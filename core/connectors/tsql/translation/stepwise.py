@@ -34,17 +34,18 @@ def _looked_up(
     calls = translation.evaluate(f"SELECT list(call) FROM ({distinct})")
     if len(calls) > _MOST_CALLS:
         raise UnsupportedSqlError(f"{what} more than {_MOST_CALLS:,} different arguments")
-    unknown = f"{what} these arguments"
+    failures: set[str] = set()
     for call in calls:
         known, values = call.pop("key"), iter(call.values())
         typed = [(next(values), each.type) if each else None for each in arguments]
         try:
             result = translation.run_function(function, typed, _MOST_STEPS)
         except SqlError as error:  # which counts only if the query comes to such a row
-            unknown = f"{what} arguments for some of which it fails ({error})"
+            failures.add(error.message)
         else:
             keys.append(known)
             results.append(translation.evaluate(f"SELECT {text(result)}"))
+    unknown = f"{what} arguments for some of which it fails ({' '.join(sorted(failures)[:3])})"
     if not keys:
         raise UnsupportedSqlError(unknown)
     place = f"coalesce(list_position({_listed(keys)}, {key}), {refuse(unknown)})"
