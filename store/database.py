@@ -81,9 +81,9 @@ class Database:
                 f"The run store {self.path} has format {found}, and this Rerail knows only {FORMAT}. "
                 "Upgrade Rerail, or choose another folder with --state."
             )
+        self.query("PRAGMA synchronous = NORMAL")
         if found < FORMAT:
             self._migrate()
-        self.query("PRAGMA synchronous = NORMAL")
 
     def _migrate(self) -> None:
         from rerail.store import migrations

@@ -5,7 +5,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rerail.core.connectors.cells import as_json as as_json
 from rerail.core.connectors.cells import text_of
 
 SPELLED_OUT = {b"rerail": b"spelled out"}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
-from rerail.core.connectors.values import as_json
+from rerail.core.connectors.cells import as_json
 from rerail.core.expressions import member, to_text
 from rerail.core.stand_ins.scalars import FORMS
 from rerail.core.stand_ins.values import ROWS

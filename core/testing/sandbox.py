@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from rerail.core.connectors.cells import as_json
 from rerail.core.errors import RerailError, UsageError, did_you_mean
 from rerail.core.factory import Factory
 from rerail.core.testing.cases import Expect, ExpectFile, ExpectQuery, Setup
@@ -51,7 +52,6 @@ def _write(storage: "Storage", path: str, text: str, modified: datetime) -> None
 
 
 def _check_query(place: str, wanted: ExpectQuery, factory: Factory) -> Iterator[Failure]:
-    from rerail.core.connectors.values import as_json
 
     results = factory.sql(wanted.service, wanted.sql, _MOST_ROWS).result_sets
     if not results:
@@ -124,7 +124,7 @@ def _parquet_rows(content: bytes) -> tuple[list[str], list[list[Any]]]:
     import pyarrow as pa
     from pyarrow import parquet
 
-    from rerail.core.connectors.values import as_json, rows_of
+    from rerail.core.connectors.values import rows_of
 
     try:
         file = parquet.ParquetFile(pa.BufferReader(content))

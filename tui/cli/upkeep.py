@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from rerail.core.connectors import cells
 from rerail.core.connectors.database import SqlError
 from rerail.core.errors import UsageError
 from rerail.core.factory import Factory
@@ -50,20 +51,20 @@ def sql(
     printing.print_lines((f"Not loaded: {words.one_line(each, 400)}" for each in problems), err=True)
     printing.print_lines(map(words.printable, result.messages), err=True)
     if as_json:
-        from rerail.core.connectors.values import as_json as json_value
-
         last = result.result_sets[-1:]
         rows = [
-            dict(zip(each.columns, map(json_value, row), strict=True)) for each in last for row in each.rows
+            dict(zip(each.columns, map(cells.as_json, row), strict=True))
+            for each in last
+            for row in each.rows
         ]
         return printing.print_json(rows)
     for each in result.result_sets:
-        cells = (
+        shown = (
             ["NULL" if value is None else words.one_line(str(value), 60) for value in row]
             for row in each.rows
         )
         total = f"the first {_ROWS_LISTED:,} rows" if each.truncated else words.count(len(each.rows), "row")
-        printing.print_lines([*printing.table(list(map(words.one_line, each.columns)), cells), f"({total})"])
+        printing.print_lines([*printing.table(list(map(words.one_line, each.columns)), shown), f"({total})"])
     if not result.result_sets:
         typer.echo(f"({words.count(result.records_affected, 'row')} affected)")
     return None

@@ -1,0 +1,30 @@
+"""A store that a release wrote opens whole in every later one. Never write these files again."""
+
+import shutil
+from pathlib import Path
+
+from rerail.core.factory import Factory
+from rerail.store.failures import root_causes
+from rerail.store.reports import events_json, run_json
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    shutil.copyfile(Path(__file__).with_name("format-1.db"), tmp_path / "runs.db")
+    with Factory(state=tmp_path) as factory:
+        log, summaries = factory.log, factory.runs(children=True)
+        runs = [factory.get(summary.run_id) for summary in reversed(summaries)]
+        assert sum(len([log.decode(row) for row in run.rows]) for run in runs) == 146
+        assert sum(len(list(events_json(log, summary))) for summary in summaries) == 146
+        assert [run_json(run)["status"] for run in runs] == ["Succeeded"] * 3 + ["Cancelled"] + [
+            "Succeeded"
+        ] * 5
+
+        parent, child, retried, cancelled, chunks, rerun, debugged, *_ = runs
+        assert parent.child(parent.executions("Describe")[0]).return_value == child.return_value
+        assert (child.return_value["rows"], child.definition["file"]) == (1200, "pipeline/DescribeTable.json")
+        assert (retried.mocked, retried.notices[0].code) == (3, "green-despite-failure")
+        assert next(root_causes(cancelled)).step.location == "pipeline/StopOnFirstFailure.json:16"
+        assert chunks.parameters["ids"] == list(range(400))
+        assert (rerun.summary.group_id, rerun.activities[0].reused) == (chunks.run_id, True)
+        assert debugged.executions("Keep it")[0].output["value"] == 4
+        assert log.database.query("SELECT count(*) FROM firings") == [(2,)]
