@@ -65,3 +65,14 @@ async def test_pause_holds_the_next_activity(make, use):
         await user.sees_run("Paused")
         await user.press("n")
         await user.until(lambda: user.desk.held and statuses(run, "Pause")[-2:] == ["Succeeded", "Paused"])
+
+
+async def test_in_a_parallel_loop_the_item_that_met_the_condition_is_selected(make, use):
+    each = for_each("Each", ["a", "b", "c", "d"], outside("Ask"), outside("Tell", after="Ask"))
+    async with use(make(pipeline("Main", each))) as user:
+        await user.select("Ask")
+        await user.press("B", *"@equals(item(), 'b')", "enter", "r", "enter")
+        await user.sees_run("Paused")
+        await user.until(lambda: len(user.desk.view.held()) >= 3 and user.desk.step.node.iteration == [1])
+        await user.press("n")
+        await user.until(lambda: (user.desk.step.node.name, user.desk.step.node.iteration) == ("Tell", [1]))

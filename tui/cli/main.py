@@ -48,6 +48,8 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")  # A Windows pipe would not be.
     try:
         arguments = _with_a_command(sys.argv[1:])
+        if arguments[0] in {"show", "diff"}:
+            gc.disable()  # They keep all that they read, so looking for garbage in a large run finds none.
         _application(arguments[0])(arguments, prog_name="rerail")
     except RerailError as error:
         typer.echo(printable(str(error)), err=True)

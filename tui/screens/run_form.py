@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
@@ -21,6 +22,7 @@ from rerail.tui.screens.dialogs import Dialog, buttons, note
 from rerail.tui.themes import literal
 
 _OTHER_LINES = 14
+_WIDEST_NAME = 30
 _SWITCHES = {
     "fast": "Virtual clock  [$dim]waits and timeouts take no time",
     "fail_fast": "Fail fast      [$dim]a failed item ends the run",
@@ -31,10 +33,10 @@ _SWITCHES = {
 class Field(Horizontal):
     """One parameter. While it holds nothing, or what the run would take anyway, it is not passed."""
 
-    def __init__(self, declared: Parameter, last: Any = None, *, inherits: bool = False) -> None:
+    def __init__(self, declared: Parameter, last: Any, name_width: int, *, inherits: bool) -> None:
         """A run takes the default anyway, and a rerun, which `inherits`, takes the `last` value."""
         super().__init__(classes="field")
-        self.declared = declared
+        self.declared, self._name_width = declared, name_width
         inherits = inherits and last is not None
         implied = last if inherits else shown_default(declared)
         self.is_needed = inherits and MASK in dump(last).decode()
@@ -50,7 +52,9 @@ class Field(Horizontal):
         self.input = Input(text, hint, password=is_secret, compact=True)
 
     def compose(self) -> ComposeResult:
-        yield Label(literal(words.one_line(self.declared.name)))
+        name = Label(literal(words.one_line(self.declared.name)))
+        name.styles.width = self._name_width
+        yield name
         yield self.input
         yield Label(self.declared.type, classes="type")
 
@@ -86,7 +90,8 @@ class Form(Dialog[RunRequest]):
         """The pipeline's parameters, holding what the `last` run was given, in at `most` so many lines."""
         given = Names({name: last.parameters[name] for name in last.supplied} if last else {})
         if declared := pipeline.parameters.values():
-            fields = (Field(each, given.get(each.name), inherits=inherits) for each in declared)
+            width = min(max(cell_len(each.name) for each in declared) + 2, _WIDEST_NAME)
+            fields = (Field(each, given.get(each.name), width, inherits=inherits) for each in declared)
             scroller = VerticalScroll(*fields, id="fields", can_focus=False)
             scroller.styles.height = min(len(declared), max(most, 2))
             yield scroller

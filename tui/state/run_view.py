@@ -178,16 +178,27 @@ class RunView:
         return causes
 
     def held(self) -> list[Step]:
-        """The activities that wait at a breakpoint, the latest first."""
+        """The activities that wait, the latest first.
+
+        One that has stopped the run since the last step comes before those that merely wait with it.
+        """
         if not self.is_paused or self.replay:
             return []
         going = (run for run in self.tree.log.history.running() if run.root_id == self.tree.summary.root_id)
         trees = [self.tree.relative(run.run_id) for run in going]
-        rows = sorted(
-            (-row[SEQ], number, row[NODE]) for number, tree in enumerate(trees) for row in tree.paused_rows
+        pauses = {Step(tree, tree.nodes[row[NODE]]): row[SEQ] for tree in trees for row in tree.paused_rows}
+        waiting = [step for step in pauses if step.node.status == "Paused"]
+        releases = (
+            next((row[SEQ] for row in step.node.rows if row[SEQ] > seq), 0)
+            for step, seq in pauses.items()
+            if step.node.status != "Paused"
         )
-        steps = dict.fromkeys(Step(trees[number], trees[number].nodes[node]) for _, number, node in rows)
-        return [step for step in steps if step.node.status == "Paused"]
+        last_step = max(releases, default=0)
+
+        def urgency(step: Step) -> tuple[bool, int]:
+            return pauses[step] > last_step and step.node.finish.get("reason") != "paused", pauses[step]
+
+        return sorted(waiting, key=urgency, reverse=True)
 
     def search(self, wanted: Filter) -> Iterator[None]:
         """Sets `matches`. It yields often, so that a long search can be left."""
