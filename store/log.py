@@ -1,6 +1,5 @@
 """The event log: append, read and follow."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Final
 
-from pydantic_core import PydanticSerializationError, from_json
+from pydantic_core import PydanticSerializationError
 
 from rerail.store import history
 from rerail.store.database import Database
@@ -16,7 +15,7 @@ from rerail.store.errors import StoreError, UnknownRunError
 from rerail.store.events import EVENT_TYPES, Event, Request, RunStarted
 from rerail.store.history import RUN_EVENTS, History, RunSummary
 from rerail.store.runners import Runners
-from rerail.store.values import LINK, Shrinker, dump, expand
+from rerail.store.values import LINK, Shrinker, dump, expand, load
 
 Row = tuple[int, int, str, int, int, str, Any, str]
 """An event as it is stored. `Log.decode` makes the event of it."""
@@ -96,7 +95,7 @@ class Log:
     def fields(self, row: Row) -> dict[str, Any]:
         """An event's own fields as plain JSON, without those that have their default value."""
         try:
-            fields: dict[str, Any] = json.loads(row[DATA])
+            fields: dict[str, Any] = load(row[DATA])
         except ValueError as error:
             raise StoreError(f"Event {row[SEQ]} of the run store {self.database.path} is damaged.") from error
         # Requests are not shrunk, so what looks like a link in one is the user's own value.
@@ -109,7 +108,7 @@ class Log:
         text = f"[{','.join(row[DATA] for row in rows)}]"
         if LINK not in text:
             with suppress(ValueError):
-                return list(from_json(text))
+                return list(load(text))
         return [self.fields(row) for row in rows]
 
     @staticmethod
@@ -157,7 +156,7 @@ class Log:
         found = self.database.query("SELECT json FROM large_values WHERE digest = ?", (digest,))
         if not found:
             raise UnknownRunError(_PRUNED)
-        return json.loads(found[0][0])
+        return load(found[0][0])
 
 
 class Writer:

@@ -17,6 +17,7 @@ def paired_activities(left: list[Node], right: list[Node]) -> list[Pair]:
     """By name and attempt, in the first run's order. One that only the second has follows its forerunner."""
     if [node.name for node in left] == [node.name for node in right]:
         return list(zip(left, right, strict=True))
+    left, right = _without_refetches(left), _without_refetches(right)
     waiting: dict[str, deque[Node]] = defaultdict(deque)
     for node in left:
         waiting[node.name].append(node)
@@ -70,6 +71,12 @@ def variable_in_item_order(run: RunTree, name: str) -> Any:
         else:
             value, appended = fields.get("value"), []
     return [*(value if isinstance(value, list) else ()), *appended] if appended else value
+
+
+def _without_refetches(nodes: list[Node]) -> list[Node]:
+    """A reused step that runs again only to fetch its secret makes no difference between two runs."""
+    reused = {node.name: node for node in nodes if node.reused}
+    return [node for node in nodes if reused.get(node.name, node) is node]
 
 
 def _writes(node: Node, variable: str) -> Iterator[Row]:

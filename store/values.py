@@ -34,6 +34,13 @@ def dump(value: Any) -> bytes:
         return json.dumps(value, separators=(",", ":")).encode("ascii")
 
 
+def load(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return json.loads(text)  # Several times slower, but it reads all that `dump` writes.
+
+
 def check_depth(text: bytes) -> None:
     if text.count(b"[") + text.count(b"{") > MOST_DEPTH:
         try:
@@ -81,10 +88,10 @@ class Shrinker:
         return digest
 
 
-def expand(value: Any, load: Callable[[str], Any]) -> Any:
+def expand(value: Any, fetch: Callable[[str], Any]) -> Any:
     """Puts back what `shrink` took out."""
     if not isinstance(value, dict):
         return value
     if LINK in value:
-        return load(value[LINK])
-    return {key: expand(part, load) for key, part in value.items()}
+        return fetch(value[LINK])
+    return {key: expand(part, fetch) for key, part in value.items()}

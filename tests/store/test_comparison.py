@@ -233,3 +233,12 @@ def test_long_values_are_cut_around_the_difference():
     assert "right" in b
     assert len(a) < 200
     assert path_text(("value", 0, "Order id")) == "value[0]['Order id']"
+
+
+def test_fetching_a_secret_again_is_no_difference(make):
+    steps = (
+        outside("Vault", policy={"secureOutput": True}),
+        outside("Use", after="Vault", a="@activity('Vault').output"),
+    )
+    factory = make(pipeline("P", *steps))
+    assert not compare(factory.run("P"), factory.rerun(start_at="Use")).differences
