@@ -173,6 +173,9 @@ class ActivityFinished(Event):
     value: Any = None
     """The variable's new value or, with `appended`, its new last element."""
 
+    identity: str = ""
+    """If that value is masked, its keyed hash."""
+
     output: Any = None
     error: Error | None = None
     unreal: str | None = None
@@ -202,6 +205,8 @@ class IterationStarted(Event):
 
 class IterationFinished(Event):
     causes: tuple[int, ...] = ()
+    fingerprint: str = ""
+    """After a pass of an Until: a keyed hash of its condition, and of the variables and parameters in it."""
 
 
 class VariableEdited(Event):

@@ -48,7 +48,7 @@ class Attempt:
     _chance: tuple[int, int] | None = None
     _kept_input: Any = None
     _shown_input: Any = None
-    _change: tuple[Variable, Any, Any, bool] | None = None
+    _change: tuple[Variable, Any, str, bool] | None = None
     _progress_due = 0.0
 
     def __init__(self, step: Step, frame: Frame, verdict: Verdict, number: int) -> None:
@@ -94,7 +94,6 @@ class Attempt:
         step, run = self.step, self.run
         self.has_started = True
         self._started, self._started_seconds = self.session.clock.now(), self.session.clock.seconds()
-        self._fingerprint = reuse.fingerprint(step, run, self.mock)
         run.mocked += self.is_mocked
         run.record(
             ActivityStarted(
@@ -106,7 +105,7 @@ class Attempt:
                 input=self._kept_input,
                 attempt=self.number,
                 mocked=self.is_mocked,
-                fingerprint=self._fingerprint,
+                fingerprint=reuse.fingerprint(step, run, self.mock),
                 contents=reuse.contents_fingerprint(step, run) if step.bodies or step.starts_child else "",
                 reason=self.verdict.reason,
                 resumes=run.resuming(self._resumed()) if run.earlier else None,
@@ -133,7 +132,7 @@ class Attempt:
         if session.profile:
             own = provenance.describe(self.name, is_mocked=True) if result.mocked else None
             result.unreal = self.unreal = own or self.unreal or self._unreal_inside
-        variable, value, shown_value, appended = self._change or (None, None, None, False)
+        variable, shown_value, identity, appended = self._change or (None, None, "", False)
         self.run.record(
             ActivityFinished(
                 at=result.ended,
@@ -142,13 +141,14 @@ class Attempt:
                 status=status,
                 appended=appended,
                 value=session.keep(shown_value),
+                identity=identity,
                 output=session.keep(shown_output),
                 error=shown_error,
                 unreal=self.unreal,
                 causes=result.causes,
                 is_retried=failure is not None and self.will_retry,
                 supplied=self.is_supplied,
-                masked=result.shown is not None or shown_value is not value,
+                masked=result.shown is not None or bool(identity),
             )
         )
         return result
@@ -230,17 +230,17 @@ class Attempt:
         shown = value
         if self.masking and (self.shown("value") is not self.input.get("value")):
             shown = self.shown("value")
-        origin = self._fingerprint.encode() if shown is not value else b""
+        identity = self.session.keyed_hash(value) if shown is not value else ""
         if append:
-            variable.append(value, shown, origin)
+            variable.append(value, shown, identity.encode())
         else:
             if self.frame.lane:
                 self._watch_for_race(variable, value, self.frame.lane)
-            variable.set(value, shown, origin)
+            variable.set(value, shown, identity.encode())
         if run.failed:
             variable.led_by.update(dict.fromkeys(decided_by(self.step, self.frame, through_variables=False)))
         variable.unreal = self.unreal or (variable.unreal if append else None)
-        self._change = variable, value, shown, append
+        self._change = variable, shown, identity, append
         return value
 
     def elapsed(self) -> float:

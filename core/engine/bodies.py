@@ -19,6 +19,7 @@ from rerail.store.events import (
     ActivitySkipped,
     Status,
 )
+from rerail.store.log import SEQ
 from rerail.store.node import Node
 
 
@@ -80,6 +81,8 @@ async def _perform(step: Step, frame: Frame, begin: Begin) -> None:
     else:
         verdict = await reuse.judge(step, frame, run.earlier, is_dirty=is_dirty) if run.earlier else FIRST_RUN
         if verdict.earlier and not verdict.reason:
+            if step.touches_variables:
+                await run.session.turnstile.wait(verdict.earlier.rows[-1][SEQ])
             result = reuse.reuse(
                 step, frame, verdict.earlier, lambda frozen: _fetch_again(step, frozen, begin)
             )

@@ -62,9 +62,10 @@ class Clock:
 
 
 class ClockedLoop(asyncio.SelectorEventLoop):
-    def __init__(self, clock: Clock, tick: Callable[[], None]) -> None:
+    def __init__(self, clock: Clock, tick: Callable[[], None], on_idle: Callable[[], bool]) -> None:
+        """`on_idle` is called before the loop would wait, and says whether it has given it more to do."""
         self._clock = clock
-        super().__init__(_TickingSelector(clock, tick))
+        super().__init__(_TickingSelector(clock, tick, on_idle))
 
     def time(self) -> float:
         return self._clock.seconds()
@@ -73,8 +74,9 @@ class ClockedLoop(asyncio.SelectorEventLoop):
 class _TickingSelector(selectors.DefaultSelector):
     """The loop waits here, and only here, so this is where idle time is skipped and ticks are given."""
 
-    def __init__(self, clock: Clock, tick: Callable[[], None]) -> None:
+    def __init__(self, clock: Clock, tick: Callable[[], None], on_idle: Callable[[], bool]) -> None:
         super().__init__()
+        self._on_idle = on_idle
         self._clock = clock
         self._tick = tick
         self._next_tick = monotonic() + TICK_SECONDS
@@ -86,6 +88,6 @@ class _TickingSelector(selectors.DefaultSelector):
             self._next_tick = monotonic() + TICK_SECONDS
             return super().select(0)
         # With work to do there is no need to ask the system: the loop has no sockets of its own.
-        if timeout == 0 or (timeout is not None and self._clock.jump(timeout)):
+        if timeout == 0 or self._on_idle() or (timeout is not None and self._clock.jump(timeout)):
             return []
         return super().select(min(timeout or until_tick, until_tick))

@@ -57,22 +57,24 @@ class Earlier:
 
     def iterations(self, loop: Node, *, by_index: bool) -> Callable[[int, str | bytes], Node | None]:
         """Finds the earlier iteration by its index or, in a changed list, by its item's JSON or hash."""
-        known = self._iterations(loop)
-        if by_index:
-            return lambda index, item: known.get(index)
+        known, others = self._iterations(loop)
         by_value: dict[str | bytes, deque[Node]] = {}
-        for index in sorted(known):
-            start = known[index].start
-            by_value.setdefault(start.get("identity") or dump(start.get("item")), deque()).append(
-                known[index]
-            )
-        return lambda index, item: queue.popleft() if (queue := by_value.get(item)) else None
+        for each in others if by_index else [*(known[index] for index in sorted(known)), *others]:
+            by_value.setdefault(_item(each), deque()).append(each)
+
+        def find(index: int, item: str | bytes) -> Node | None:
+            if by_index and index in known:
+                return known[index]
+            return queue.popleft() if (queue := by_value.get(item)) else None
+
+        return find
 
     def is_settled(self, node: Node) -> bool:
         """Whether it succeeded, or failed in a way that was caught and did not fail the run."""
         return node.status in _ENDED and node not in self._reopened
 
-    def _iterations(self, loop: Node) -> dict[int, Node]:
+    def _iterations(self, loop: Node) -> tuple[dict[int, Node], list[Node]]:
+        """By index; and those of an older list that the loop was cut short of, which go only by value."""
         known = {child.start["index"]: child for child in loop.children}
         is_until, was_cut_short = loop.type == "Until", self._was_cut_short(loop)
         if was_cut_short or (loop in self._retried and not is_until):
@@ -80,9 +82,16 @@ class Earlier:
             judged = list(known.values())[-1:] if is_until else known.values()
             self._retry([each for each in judged if each.status in FAILURES])
         older = self._resumed_by(loop) if was_cut_short else None
-        if older is None or older.start["fingerprint"] != loop.start["fingerprint"]:
-            return known
-        return known if is_until and self._ran_afresh(loop) else self._iterations(older) | known
+        if older is None or (is_until and self._ran_afresh(loop)):
+            return known, []
+        before, others = self._iterations(older)
+        is_same_list = older.start["fingerprint"] == loop.start["fingerprint"] and not loop.start.get(
+            "masked"
+        )
+        if is_until or is_same_list:
+            known, before = before | known, {}
+        resumed = {tuple(each.start.get("resumes") or ()) for each in known.values()}
+        return known, [each for each in (*before.values(), *others) if self.place_of(each) not in resumed]
 
     def _with_work_in_it(self, node: Node) -> Node:
         """What failed or was stopped before it had done anything stands for what it would have resumed."""
@@ -123,6 +132,11 @@ class Earlier:
                 self._retried.add(node)
                 self._reopened.update(node.path())
                 causes += (self.tree_of(node).nodes[number] for number in node.finish.get("causes", ()))
+
+
+def _item(iteration: Node) -> str | bytes:
+    start = iteration.start
+    return start.get("identity") or dump(start.get("item"))
 
 
 def _calls_with_unfinished_children(tree: RunTree) -> list[int]:

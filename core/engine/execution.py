@@ -46,6 +46,8 @@ class Execution(Attempt):
     _child: Run | None = None
     _stops_the_run = False
     _ran_inside = False
+    _is_as_before = False
+    """Whether an Until's condition now stands as it did after the same pass of the earlier run."""
 
     async def execute(self) -> Result:
         try:
@@ -177,7 +179,9 @@ class Execution(Attempt):
     # What handlers of containers and calls ask for.
 
     def evaluate(self, setting: str) -> Any:
-        if self.session.is_planning and self._ran_inside:
+        if self._ends_as_before:
+            return True  # The earlier Until ended here, whatever the clock or a secret would say now.
+        if self.session.is_planning and (self._ran_inside or reuse.reads_unknown(self.step, self.frame)):
             raise _UnforeseeableError
         template = self.step.deferred[setting]
         if self.masking is None and self.session.secrets.in_play:
@@ -187,7 +191,9 @@ class Execution(Attempt):
         return template.evaluate(self.frame)
 
     async def run_branch(self, body: str) -> InnerFailure | None:
-        if body not in self.step.bodies:
+        if body not in self.step.bodies or not self.step.bodies[body].steps:
+            # Doing nothing where something was done before is a change too.
+            self._ran_inside = bool(self.verdict.earlier and self.verdict.earlier.all_children)
             return None
         frame = Frame(self.run, self.node, self.frame, self.step)
         frame.results = self.frame.results  # Later activities may read what ran in the branch.
@@ -207,13 +213,27 @@ class Execution(Attempt):
         failure = await self._iterate(frame, index, None)
         self.frame.results.update(frame.results)
         self.unreal = self.unreal or self._unreal_inside  # Each pass is downstream of the last.
-        if self.run.earlier and not self.is_resuming(index + 1) and not self.session.is_planning:
-            await self.frame.recover(self.step.reads)
+        if self.run.earlier:
+            earlier = self._earlier_iteration(index, b"")
+            self._is_as_before = (
+                not self._ran_inside
+                and not any(result.has_changed for result in frame.results.values())
+                and earlier is not None
+                and earlier.finish.get("fingerprint") == self.run.fingerprint(self.step.inputs)
+            )
+            if not (self.is_resuming(index + 1) or self._ends_as_before):
+                await self.frame.recover(self.step.reads)
         return failure
 
     def is_resuming(self, index: int) -> bool:
+        return self._is_as_before and self._earlier_iteration(index, b"") is not None
+
+    @property
+    def _ends_as_before(self) -> bool:
         return (
-            self.verdict.is_unchanged and not self._ran_inside and bool(self._earlier_iteration(index, b""))
+            self._is_as_before
+            and self.verdict.earlier is not None
+            and self.verdict.earlier.status == "Succeeded"
         )
 
     def fail_fast(self) -> bool:
@@ -285,7 +305,10 @@ class Execution(Attempt):
         finally:
             frame.closed_at = run.nodes
             causes = failure.causes if failure else ()
-            run.record(IterationFinished(at=clock.now(), node=node, status=status, causes=causes))
+            tested = run.fingerprint(self.step.inputs) if self.type == "Until" else ""
+            run.record(
+                IterationFinished(at=clock.now(), node=node, status=status, causes=causes, fingerprint=tested)
+            )
         return failure and failure._replace(causes=(node,))
 
     async def _run_inside(self, body: Body, frame: Frame, earlier: Node | None) -> InnerFailure | None:

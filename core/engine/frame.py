@@ -197,14 +197,10 @@ class Frame(Scope):
                     async with self.run.recovery(result):
                         await result.recover()
 
-    def frozen(self) -> "Frame":
-        """A copy in which the variables keep the values that they have now."""
+    def frozen(self, names: Iterable[str]) -> "Frame":
+        """A copy in which these variables keep the values that they have now."""
         frame = copy(self)
-        for variable in self.variables.values():
-            variable.is_shared = True
-        frame.variables = {name: copy(variable) for name, variable in self.variables.items()}
-        for variable in frame.variables.values():
-            variable.withheld = list(variable.withheld)
+        frame.variables = self.variables | {name: self.variables[name].frozen() for name in names}
         return frame
 
     def _masked_sources(self, read: Read) -> list[Any]:

@@ -32,6 +32,7 @@ class Program:
             not path or str(path[0]).lower() not in {"output", "error", "status"} for path in paths
         )
         """Whether `activity()` needs more than its three usual fields, which is slower."""
+        self._read_from_outside: dict[Step, set[str]] = {}
         self.credentials: list[str] = [*around.definitions.secrets]
         """The secret text that stands in its definitions."""
         used = {resource: None for step in self.steps.values() for resource in step.resources}
@@ -49,6 +50,16 @@ class Program:
             self.credentials += (
                 text for text in literals if not expression_text(text) and text != "Expression"
             )
+
+    def read_from_outside(self, container: Step) -> set[str]:
+        """The names, in lower case, of the activities that those outside a container read."""
+        if container not in self._read_from_outside:
+            outside = set(self.steps.values()).difference(container.walk())
+            names = {read.name for step in outside for read in step.reads if read.kind == "activity"}
+            self._read_from_outside[container] = {
+                str(name).lower() for name in (self.steps if None in names else names)
+            }
+        return self._read_from_outside[container]
 
     @cached_property
     def snapshot(self) -> bytes:

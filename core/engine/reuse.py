@@ -71,6 +71,8 @@ async def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -
         return Verdict("something that it depends on ran again")
     if node is None or node.status in {"Skipped", "Inactive"}:
         return Verdict("it did not run before")
+    if step.touches_variables:
+        await run.session.turnstile.wait(node.seq)
     start = node.start
     await frame.recover(step.mock_reads)  # Which mock matches now may depend on a secret.
     is_unchanged = start.get("fingerprint") == fingerprint(step, run, step.mock_for(frame))
@@ -90,9 +92,16 @@ async def judge(step: Step, frame: Frame, earlier: Earlier, *, is_dirty: bool) -
     )
     if not reason and not is_intact:
         reason = "something inside it changed"
-    elif not reason and any(inner.finish.get("masked") for inner in node.walk()):
+    elif not reason and any(_is_needed_outside(inner, step, run) for inner in node.walk()):
         reason = "it holds a secret that may have to be fetched again"
     return Verdict(reason, node, is_unchanged)
+
+
+def _is_needed_outside(inner: Node, container: Step, run: Run) -> bool:
+    """Whether it left a secret behind, in a variable or in an output that is read outside the container."""
+    if not inner.finish.get("masked"):
+        return False
+    return bool(inner.rows[-1][NAME]) or inner.name.lower() in run.program.read_from_outside(container)
 
 
 def _results_read(reads: Iterable[Read], frame: Frame) -> Iterator[Result]:
@@ -116,17 +125,20 @@ def reuse(step: Step, frame: Frame, node: Node, refetch: Callable[[Frame], Await
         if isinstance(event, ActivityFinished):
             _reapply(event, step, frame, each)
         if row[TYPE] in {"ActivityFinished", "ActivitySkipped"} and each.id not in hidden:
-            frame.results[each.name] = _result(run, each, event, numbers[each])
+            frame.results[each.name] = result = _result(run, each, event, numbers[each])
+            if result.mocked:  # So that a mock's `outputs` go on from where they were.
+                taken = 1 + (
+                    node.start.get("attempt", 0) if each is node else 0
+                )  # Only its last attempt is here.
+                frame.turns[each.name] = frame.turns.get(each.name, 0) + taken
         elif row[TYPE] == "ChildStarted":
             run.mocked += sum(
                 child.mocked for child in run.earlier.tree.log.history.select("run_id = ?", [row[NAME]])
             )
     result = frame.results[step.name]
     if result.shown:
-        frozen = frame.frozen()
+        frozen = frame.frozen(step.variables_read)
         result.refetch = lambda: refetch(frozen)
-    if result.mocked:
-        frame.turns[step.name] = frame.turns.get(step.name, 0) + 1 + node.start.get("attempt", 0)
     return result
 
 
@@ -165,10 +177,10 @@ def _reapply(event: ActivityFinished, step: Step, frame: Frame, node: Node) -> N
     run = frame.run
     variable = run.returned if event.name == RETURN_VALUE else run.variable(event.name)
     variable.unreal = event.unreal or (variable.unreal if event.appended else None)
-    if not event.masked:
+    if not event.identity:
         (variable.append if event.appended else variable.set)(event.value, event.value)
         return
-    frozen = frame.frozen()
+    frozen = frame.frozen(step.variables_read)
 
     async def fetch() -> Any:
         await frozen.recover(step.reads)
@@ -179,9 +191,7 @@ def _reapply(event: ActivityFinished, step: Step, frame: Frame, node: Node) -> N
         )
 
     run.session.secrets.in_play = True
-    origin = node.start["fingerprint"].encode()
-    (variable.append if event.appended else variable.set)(object(), event.value, origin)
-    variable.withheld.append((len(variable.value) - 1 if event.appended else None, fetch))
+    (variable.append if event.appended else variable.set)(None, event.value, event.identity.encode(), fetch)
 
 
 def _result(run: Run, node: Node, event: Event, number: int) -> Result:

@@ -99,7 +99,11 @@ class Runner:
         try:
             with (
                 self._held,
-                asyncio.Runner(loop_factory=lambda: ClockedLoop(self._session.clock, self._tick)) as loop,
+                asyncio.Runner(
+                    loop_factory=lambda: ClockedLoop(
+                        self._session.clock, self._tick, self._session.turnstile.let_one_through
+                    )
+                ) as loop,
             ):
                 loop.run(self._supervise())
                 self._session.writer.commit()
@@ -122,6 +126,7 @@ class Runner:
             self._check_requests()
         except RerailError as fault:
             self._abandon(fault)
+        self._session.turnstile.let_one_through()  # Or a lane that never waits would hold up the rest.
         self._ticks += 1
         if self._ticks % _TICKS_BETWEEN_NEWS == 0:
             self._session.spread_news()

@@ -19,6 +19,7 @@ from rerail.core.engine.debugger import Debugger
 from rerail.core.engine.programs import Program, Programs
 from rerail.core.engine.request import RunRequest
 from rerail.core.engine.secrets import Secrets
+from rerail.core.engine.turnstile import Turnstile
 from rerail.store.log import Log, Writer
 from rerail.store.times import from_datetime
 from rerail.store.values import dump
@@ -92,6 +93,7 @@ class Session:
         self.clock = Clock(virtual=request.has_virtual_clock, fixed_start=from_datetime(now) if now else None)
         self.debugger = Debugger(self.clock)
         self.debugger.set_breakpoints(request.breakpoints, request.break_on_failure)
+        self.turnstile = Turnstile()
         self.secrets = Secrets()
         self.random = Random(request.seed)
         self.profile = profile = workshop.profile

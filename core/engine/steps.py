@@ -33,8 +33,11 @@ class Surroundings(NamedTuple):
     resources: Resources
     mocks: Sequence[Mock]
     pipeline: Pipeline
-    raced: frozenset[str] = frozenset()
-    """Variables that parallel iterations around the activity write. They have no one value to compare."""
+    raced: frozenset[str] | None = None
+    """In a parallel loop: the variables that the activity's own iteration has written before it.
+
+    Other iterations may have written them since, so they have no one value to compare.
+    """
 
 
 class Inputs(NamedTuple):
@@ -109,7 +112,7 @@ class Step:
         is_secure = self.secure_input or self.secure_output or bool(self.secure_paths)
         self.may_hold_secrets = is_secure or not self.is_control
 
-        inside = around._replace(raced=around.raced | self._raced()) if activity.bodies else around
+        inside = around._replace(raced=around.raced or frozenset()) if self._is_parallel() else around
         self.bodies = (
             {} if self.inactive else {key: Body(body, inside) for key, body in activity.bodies.items()}
         )
@@ -154,6 +157,10 @@ class Step:
         )
 
     @cached_property
+    def touches_variables(self) -> bool:
+        return any(each.variables_read or each.variable_written for each in self.walk())
+
+    @cached_property
     def inputs(self) -> Inputs:
         activity = self.activity
         edges = sorted((each.activity, sorted(each.conditions)) for each in self.dependencies)
@@ -188,7 +195,7 @@ class Step:
         return Inputs(
             blake2b(dump([definition, constants]), digest_size=16).digest(),
             _declared(reads, "parameter", pipeline.parameters),
-            tuple(name for name in variables if name not in self._around.raced),
+            tuple(name for name in variables if name not in (self._around.raced or ())),
         )
 
     @property
@@ -200,15 +207,10 @@ class Step:
     def _declaration_written(self) -> str | None:
         return self._around.pipeline.variables[name].type if (name := self.variable_written) else None
 
-    def _raced(self) -> frozenset[str]:
-        is_parallel = {
-            "ForEach": not is_true(self.settings.get("isSequential")),
-            "Until": "batchCount" in self.settings,
-        }.get(self.type)
-        if not is_parallel:
-            return frozenset()
-        names = (str(inner.settings.get("variableName")) for inner in self.activity.walk())
-        return frozenset(filter(None, map(self._around.pipeline.variables.spelling, names)))
+    def _is_parallel(self) -> bool:
+        if self.type == "ForEach":
+            return not is_true(self.settings.get("isSequential"))
+        return self.type == "Until" and "batchCount" in self.settings
 
     def _secure_arguments(self) -> list[Path]:
         """Where it passes a value to a child's SecureString parameter."""
@@ -230,7 +232,13 @@ class Body:
 
     def __init__(self, activities: Sequence[Activity], around: Surroundings) -> None:
         self.graph = graph = Graph(activities)
-        self.steps = {name: Step(graph.activities[name], around) for name in graph.order}
+        self.steps: dict[str, Step] = {}
+        written: dict[str, frozenset[str]] = {}
+        for name in graph.order:
+            before = frozenset[str]().union(*(written[upstream] for upstream in graph.upstreams[name]))
+            raced = None if around.raced is None else around.raced | before
+            step = self.steps[name] = Step(graph.activities[name], around._replace(raced=raced))
+            written[name] = before.union(filter(None, (each.variable_written for each in step.walk())))
         self.first = [step for step in self.steps.values() if not step.dependencies]
         self.is_chain = len(self.first) <= 1 and all(len(each) <= 1 for each in graph.followers.values())
 

@@ -1,11 +1,14 @@
 """A pipeline variable, which all the iterations of a run share."""
 
 from collections.abc import Awaitable, Callable
+from copy import copy
+from functools import partial
 from hashlib import blake2b
 from typing import Any
 
 from rerail.core.errors import ActivityError
 from rerail.core.expressions import type_name
+from rerail.store.events import MASK
 from rerail.store.values import dump
 
 Fetch = Callable[[], Awaitable[Any]]
@@ -21,30 +24,40 @@ class Variable:
         self.last_writer: Any = None
         self.set(value, shown)
 
-    def set(self, value: Any, shown: Any, origin: bytes = b"") -> None:
-        """`origin` tells a secret value from another, since a rerun cannot compare the secrets themselves."""
+    def set(self, value: Any, shown: Any, origin: bytes = b"", fetch: Fetch | None = None) -> None:
+        """`origin` is a secret value's keyed hash. A reused step has only a way to `fetch` that value."""
         self.value = value
         self.shown = shown
         """The value as the log has it: the same object, unless there is a secret in it."""
         self.is_shared = True
         """Whether others hold the list too. If not, an append need not copy it, so appends stay linear."""
-        self.withheld: list[tuple[int | None, Fetch]] = []
-        """In a rerun: the value, or elements of it, that are only masks so far, and how to get each."""
+        self.withheld: list[tuple[bool, Fetch]] = [(False, fetch)] if fetch else []
+        """The changes that `value` still lacks, in order: whether each appends, and how to get its value."""
         self._origin = origin
         self._hash: Any = None
         self._hashed = 0
 
-    def append(self, element: Any, shown: Any, origin: bytes = b"") -> None:
-        has_secret = self.shown is not self.value or shown is not element
-        if self.is_shared or (has_secret and self.shown is self.value):
-            self.value, self.shown = list(self.value or ()), list(self.shown or ()) if has_secret else None
-            self.is_shared = False
-        self.value.append(element)
-        if has_secret:
-            self.shown.append(shown)
-            self._origin = blake2b(self._origin + origin, digest_size=16).digest()
+    def append(self, element: Any, shown: Any, origin: bytes = b"", fetch: Fetch | None = None) -> None:
+        is_plain = self.shown is self.value and not origin
+        if self.is_shared or (self.shown is self.value and not is_plain):
+            self.value, self.is_shared = list(self.value or ()), False
+            if self.shown != MASK:  # An array that is secret as a whole stays so.
+                self.shown = self.value if is_plain else list(self.shown or ())
+        if fetch or self.withheld:
+            self.withheld.append((True, fetch or partial(_known, element)))
         else:
-            self.shown = self.value
+            self.value.append(element)
+        if not is_plain:
+            self._origin = blake2b(self._origin + origin + dump(shown), digest_size=16).digest()
+            if self.shown != MASK:
+                self.shown.append(shown)
+
+    def frozen(self) -> "Variable":
+        """A copy that later changes do not reach."""
+        self.is_shared = True
+        frozen = copy(self)
+        frozen.withheld = list(self.withheld)
+        return frozen
 
     def check(self, value: Any) -> None:
         """Azure does not convert what it stores in a variable."""
@@ -72,13 +85,18 @@ class Variable:
         return self._origin + bytes(self._hash.digest())
 
     async def recover(self) -> None:
-        withheld, self.withheld = self.withheld, []
+        """Parallel lanes may go on changing the variable while a secret is being fetched."""
+        withheld, done = self.withheld, 0
         try:
-            for index, fetch in withheld:
+            while done < len(withheld) and withheld is self.withheld:
+                appends, fetch = withheld[done]
                 value = await fetch()
-                if index is not None:
-                    value = [*self.value[:index], value, *self.value[index + 1 :]]
-                self.value = value
-        except BaseException:
-            self.withheld = withheld
-            raise
+                if withheld is self.withheld:
+                    self.value, done = [*(self.value or ()), value] if appends else value, done + 1
+        finally:
+            del withheld[:done]
+            self.is_shared = True
+
+
+async def _known(value: Any) -> Any:
+    return value

@@ -393,3 +393,67 @@ def test_a_dry_rerun_in_between_is_passed_over_and_an_older_run_is_pointed_out(m
     again = make(config="").rerun()
     assert (executed(again), again.notices) == (["B"], [])
     assert [notice.code for notice in factory.rerun(first.run_id).notices] == ["not-the-latest"]
+
+
+def test_parallel_branches_change_variables_in_their_earlier_order(make):
+    def branch(name, seconds):
+        return wait(f"Wait {name}", seconds), append_variable(name, "order", name, after=f"Wait {name}")
+
+    steps = (
+        *branch("Slow", 2),
+        *branch("Quick", 1),
+        outside("Use", a="@variables('order')", after=["Slow", "Quick"]),
+    )
+    factory = make(pipeline("P", *steps, variables={"order": []}))
+    factory.run("P", fast=True)
+    for _ in range(2):
+        again = factory.rerun()
+        assert (executed(again), again.variables["order"]) == ([], ["Quick", "Slow"])
+
+
+def test_a_changed_list_that_is_cut_short_forgets_no_finished_item(make):
+    loop = for_each("Each", "@pipeline().parameters.items", outside("Load"), isSequential=True)
+    factory = make(
+        pipeline("P", loop, parameters={"items": [1, 2, 3]}), config=failing("Load", "@equals(item(), 0)")
+    )
+    factory.run("P")
+    factory.rerun("last", {"items": [1, 0, 2, 3]}, fail_fast=True)
+    assert executed(make(config="").rerun()) == ["Load"]
+
+
+def test_an_until_is_tested_again_when_a_write_to_its_variable_is_gone(make):
+    def definition(state):
+        note = append_variable("Note", "seen", "x", extra={"state": state})
+        done = "@or(empty(variables('seen')), equals(length(variables('seen')), 3))"
+        return pipeline("P", until("Loop", done, note, outside("Work")), variables={"seen": []})
+
+    assert len(make(definition("Active")).run("P").executions("Work")) == 3
+    assert len(make(definition("Inactive")).rerun().executions("Work")) == 1
+
+
+def test_a_mocks_outputs_go_on_inside_a_branch_of_a_resumed_until(make):
+    body = wait("Pause", 60), if_true("If", "@true", outside("Ask"), after="Pause")
+    loop = until("Loop", "@equals(activity('Ask').output, 3)", *body, timeout="00:02:00")
+    factory = make(pipeline("P", loop), config='[[mock]]\nactivity = "Ask"\noutputs = [1, 2, 3]')
+    assert factory.run("P", fast=True).status == "Failed"
+    assert executed(factory.rerun(fast=True)) == ["Ask", "Pause"]
+
+
+def test_what_follows_a_branch_that_is_no_longer_taken_runs_again(make):
+    steps = (
+        if_true("If", "@pipeline().parameters.on", outside("A")),
+        outside("Read", a="@activity('A').status", after="If"),
+    )
+    factory = make(pipeline("P", *steps, parameters={"on": True}))
+    factory.run("P")
+    assert factory.rerun("last", {"on": False}).status == "Failed"
+
+
+def test_a_parallel_loop_runs_again_when_a_variable_that_it_writes_starts_otherwise(make):
+    body = outside("Use", a="@variables('v')"), set_variable("Set", "v", "inner", after="Use")
+    first = set_variable("First", "v", "outer")
+    make(pipeline("P", first, for_each("Each", [1], *body, after="First"), variables={"v": ""})).run("P")
+    edited = pipeline(
+        "P", {**first, "state": "Inactive"}, for_each("Each", [1], *body, after="First"), variables={"v": ""}
+    )
+    assert executed(make(edited).rerun()) == ["Set", "Use"]

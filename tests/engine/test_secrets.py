@@ -17,6 +17,7 @@ from support import (
     rerail,
     set_return,
     set_variable,
+    until,
 )
 
 from rerail.core.factory import RunRequest
@@ -278,3 +279,43 @@ def test_ordinary_words_are_not_taken_for_secrets(make):
     )
     run = factory.run("P", {"usePassword": "true"})
     assert (run.executions("A")[0].input["query"], run.parameters) == (query, {"usePassword": "true"})
+
+
+def test_an_array_that_is_secret_as_a_whole_stays_so_when_appended_to(make):
+    steps = (
+        vault(),
+        set_variable("Set", "list", "@split(toUpper(activity('Vault').output.value), ',')", after="Vault"),
+        append_variable("Append", "list", "plain", after="Set"),
+        for_each("Each", "@variables('list')", outside("Use", a="@item()"), after="Append"),
+    )
+    factory = make(pipeline("P", *steps, variables={"list": []}), config=VAULT)
+    assert factory.run("P").variables == {"list": MASK}
+    assert executed(factory.rerun()) == []
+    assert executed(factory.rerun(start_at="Append")) == ["Append", "Use", "Use", "Vault"]
+    assert executed(factory.rerun(start_at="Use")) == ["Use", "Use", "Vault"]
+    assert_no_leak(factory)
+
+
+def test_containers_that_go_by_a_secret_are_reused_without_fetching_it(make):
+    known = "@not(empty(activity('Vault').output.value))"
+    use = outside("Use", a="@activity('Vault').output.value", policy={"secureOutput": True})
+    poll = until(
+        "Poll", "@not(empty(activity('Ask').output.value))", outside("Ask", policy={"secureOutput": True})
+    )
+    steps = vault(), if_true("If", known, use, after="Vault"), poll, outside("Last", after="Poll")
+    factory = make(pipeline("P", *steps), config=VAULT.replace('"Vault"', '"*"'))
+    factory.run("P")
+    plan = factory.plan(RunRequest(rerun_of="last", start_at="Last"))
+    assert (
+        [step.node.name for step in planned(plan) if step.reason]
+        == executed(factory.rerun(start_at="Last"))
+        == ["Last"]
+    )
+
+
+def test_a_reader_runs_again_when_a_secret_variable_has_another_value(make):
+    loop = for_each("Each", f"@split({TOKEN}, ',')", set_variable("Set", "v", "@item()"), isSequential=True)
+    steps = loop, outside("Read", a="@variables('v')", after="Each")
+    factory = make(pipeline("P", *steps, parameters={"token": SECURE}, variables={"v": ""}))
+    factory.run("P", {"token": "first,second"})
+    assert executed(factory.rerun("last", {"token": "second,first"})) == ["Read"]
