@@ -157,3 +157,8 @@ def test_rfc_4180_reads_as_pythons_csv_module_writes_it(rows, block):
     csv.writer(stream).writerows([("a", "b"), *rows])
     form = Delimited(dialect(",", "", '"', '"'), header=True)
     assert read_in_small_blocks(form, stream.getvalue().encode(), block) == rows
+
+
+def test_no_row_is_lost_when_the_header_ends_where_a_block_does():
+    form = Delimited(dialect(",", "\n", '"', "\\"), header=True)
+    assert read_in_small_blocks(form, b"a,b\n1,2\n", len("a,b\n")) == [("1", "2")]

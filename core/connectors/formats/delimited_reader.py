@@ -4,6 +4,7 @@ Arrow parses each block that means the same to it as to Azure. Any other block (
 of several characters or a bad row) goes through the dialect's own grammar.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO
@@ -15,7 +16,8 @@ from rerail.core.connectors.errors import DataError
 from rerail.core.connectors.formats.base import MAX_RECORD, Reading, column_names, text_batch
 from rerail.core.connectors.formats.dialect import Dialect
 
-BLOCK = 2**20
+BLOCK = 2**19
+_BLOCKS_AHEAD = 24
 FIRST_BLOCK = 2**16  # a Lookup often wants only the first row
 SMALL_FILE = 2**11  # below this, starting Arrow takes longer than parsing without it
 _LAST_ROW = "\x00end of block"
@@ -39,21 +41,22 @@ class DelimitedReader:
         self._names = column_names(self._first_row(consume=header), header, self._reading.name)
         self._point_at_wrong_delimiter()
         if not self._pending:
+            self._fill(BLOCK)  # The header may have ended exactly where a block does.
+        if not self._pending:
             yield text_batch([], self._names, self._null)
-        batches = self._parse_with_arrow()
-        with ThreadPoolExecutor(1, "rerail-read-ahead") as helper:
-            while batches or self._pending:
-                if batches and not self._ended:  # Arrow parses the next block while the sink writes this one
-                    upcoming = helper.submit(self._next_block)
-                    yield from batches
-                    batches = upcoming.result()
-                else:
-                    yield from batches or self._parse_exactly()
-                    batches = self._next_block()
+        while self._pending:
+            blocks = self._arrow_blocks()
+            for batches in blocks if self._ended else _read_ahead(blocks):
+                yield from batches
+            if self._pending:
+                yield from self._parse_exactly()
+                self._fill(BLOCK)
 
-    def _next_block(self) -> list[pa.RecordBatch] | None:
-        self._fill(BLOCK)
-        return self._parse_with_arrow()
+    def _arrow_blocks(self) -> Iterator[list[pa.RecordBatch]]:
+        """Up to the end, or to a block that Arrow cannot take."""
+        while batches := self._parse_with_arrow():
+            yield batches
+            self._fill(BLOCK)
 
     def _fill(self, size: int) -> None:
         """Reads on. The text at hand at least doubles, so a long row is not parsed over and over."""
@@ -198,3 +201,15 @@ class DelimitedReader:
             f"Error found when processing 'Csv/Tsv Format Text' source '{self._reading.name}' "
             f"with row number {self._rows_read + 1}: {problem}",
         )
+
+
+def _read_ahead(blocks: Iterator[list[pa.RecordBatch]]) -> Iterator[list[pa.RecordBatch]]:
+    """Arrow parses the next few blocks while the sink writes this one."""
+    helper = ThreadPoolExecutor(1, "rerail-read-ahead")
+    try:
+        upcoming = deque([helper.submit(next, blocks, None)])
+        while (batches := upcoming.popleft().result()) is not None:
+            upcoming += [helper.submit(next, blocks, None) for _ in range(_BLOCKS_AHEAD - len(upcoming))]
+            yield batches
+    finally:
+        helper.shutdown(cancel_futures=True)

@@ -30,7 +30,7 @@ from rerail.core.connectors.tsql.translation.values import Value, equality_key
 from rerail.core.connectors.tsql.types import Type
 
 _BATCH_ROWS = 65_536
-_PIECE_BYTES = 48 * 2**20
+_PIECE_BYTES = 80 * 2**20
 _INCOMING, _ARROW = "@incoming", "arrow_rows"
 _INTEGERS = {"int8": types.SMALLINT, "uint8": types.TINYINT, "int16": types.SMALLINT, "uint16": types.INT}
 _INTEGERS |= {
