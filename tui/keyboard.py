@@ -8,7 +8,7 @@ from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
 
-_PATIENCE = 1.0
+_PATIENCE = 3.0
 _ROUNDS = 3  # One for the key, one for what its action posts, and one for the dialog that this opens.
 
 

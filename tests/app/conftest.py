@@ -33,6 +33,10 @@ class User:
 
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
+        self.toasts = []
+        """Since the last key. Each replaces the one before on the screen, so looking there could miss one."""
+        notify = self.app.notify
+        self.app.notify = lambda text, **options: (self.toasts.append(text), notify(text, **options))
 
     @property
     def main(self):
@@ -44,6 +48,7 @@ class User:
 
     async def press(self, *keys):
         """All at once, as a quick typist would."""
+        self.toasts.clear()
         for key in keys:
             name = _NAMES.get(key, key)
             self.app.post_message(Key(name, key if len(key) == 1 else None))
@@ -90,7 +95,8 @@ class User:
         widgets = self.app.screen.query("OutlineView, Bar, Scrubber, Static, Input, Button, Checkbox")
         shown = (each for each in widgets if each.region)
         lines = (strip.text for each in shown for strip in each.render_lines(each.outer_size.region))
-        return "\n".join([*lines, *(str(toast.render()) for toast in self.app.screen.query("Toast"))])
+        toasts = (str(toast.render()) for toast in self.app.screen.query("Toast"))
+        return "\n".join([*lines, *toasts, *self.toasts])
 
 
 @pytest.fixture

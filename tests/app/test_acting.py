@@ -71,7 +71,11 @@ async def test_a_step_that_lacks_a_mock_takes_pasted_json(make, use):
         await user.sees("This is not JSON")
         await user.press("backspace")
         user.app.post_message(Paste('{\r\n  "runOutput": {"day": "Monday", "none": null}\r\n}'))
-        await user.press("ctrl+s", "R", "enter")
+        await user.press("ctrl+s")
+        await user.sees("The mock is in")
+        await user.press("R")
+        await user.sees("would run")
+        await user.press("enter")
         assert (await user.sees_run("Succeeded", other_than=first.run_id)).variables == {"text": "Monday"}
 
 
