@@ -27,6 +27,13 @@ _CAUSES = {
 }
 
 
+def make_state_folder(folder: Path) -> None:
+    """It tells git to ignore it, so that the user's own .gitignore need not change."""
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
 class Database:
     """One connection, which threads take turns on. With no folder it lives in memory."""
 
@@ -35,9 +42,8 @@ class Database:
         self.path = folder / "runs.db" if folder else None
         self._turn = RLock()
         with self._explained():
-            if folder and not (folder / ".gitignore").exists():
-                folder.mkdir(parents=True, exist_ok=True)
-                (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+            if folder:
+                make_state_folder(folder)
             self._connection = sqlite3.connect(
                 self.path or ":memory:",
                 timeout=_PATIENCE_SECONDS,

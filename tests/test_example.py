@@ -91,10 +91,21 @@ def test_the_sandbox_is_queried_and_reset_from_the_command_line(example):
 
     assert "5 rows affected" in rerail("sql", "Warehouse", "DELETE sales.Orders", cwd=example.root).stdout
     assert amounts() == []
+    assert (example.state / ".gitignore").exists()
     rerail("reset", cwd=example.root)
     assert amounts() == [{"Amount": 42.5}]
     missing = rerail("sql", "Warehouse", "SELECT * FROM dbo.Nothing", cwd=example.root)
     assert (missing.returncode, "fixtures" in missing.stderr) == (1, True)
+
+
+def test_a_sandbox_that_cannot_be_written_is_reported(example):
+    example.state.mkdir()
+    (example.state / "sandbox").touch()
+    for command in ["reset"], ["sql", "Warehouse", "SELECT 1"]:
+        done = rerail(*command, cwd=example.root)
+        assert (done.returncode, "sandbox" in done.stderr) == (2, True)
+    run = json.loads(rerail("run", "IncrementalLoad", "--json", cwd=example.root).stdout)
+    assert "sandbox" in run["activities"][0]["error"]["message"]
 
 
 def test_nothing_in_a_sandbox_that_was_reset_is_reused(example):

@@ -33,6 +33,8 @@ def error_of(failure: BaseException, activity: str, frame: Frame) -> Error:
         }
     if isinstance(failure, RerailError):
         return error
+    if isinstance(failure, OSError):  # Such as a full disk.
+        return error | {"errorCode": "SystemError", "failureType": "SystemError"}
     message = f"Rerail met a fault of its own: {type(failure).__name__}: {failure}"
     return error | {"errorCode": "InternalError", "message": message, "failureType": "SystemError"}
 

@@ -135,7 +135,10 @@ class Session:
 
     @cached_property
     def sandbox_epoch(self) -> bytes:
-        return b"" if self.request.dry_run else self.workshop.services().epoch().encode()
+        try:
+            return b"" if self.request.dry_run else self.workshop.services().epoch().encode()
+        except OSError:
+            return b""  # An activity that uses the sandbox will meet the same error, and fail with it.
 
     @cached_property
     def stand_ins(self) -> "StandIns":

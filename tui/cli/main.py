@@ -56,6 +56,11 @@ def main() -> None:
         sys.exit(2)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # As in `rerail events last | head`.
+    except OSError as error:  # Such as a full disk, or a sandbox that is read-only.
+        typer.echo(
+            printable(f"Cannot use {error.filename or 'a file'}: {error.strerror or error}."), err=True
+        )
+        sys.exit(2)
 
 
 def _with_a_command(arguments: list[str]) -> list[str]:
