@@ -25,6 +25,7 @@ from rerail.core.errors import UsageError
 from rerail.core.inspection import RecordedScope
 from rerail.core.service.routes import Routes
 from rerail.core.snapshot import Snapshot
+from rerail.store.database import make_state_folder
 from rerail.store.events import CancelRequested
 from rerail.store.history import RunSummary
 from rerail.store.log import Log
@@ -297,6 +298,7 @@ class Factory:
 
     def sql(self, service: str, query: str, max_rows: int | None = None, target: str = "") -> "Result":
         """Runs T-SQL on a linked service's sandbox database. `target` picks one, if it has several."""
+        make_state_folder(self.state)
         return self.services().query(self._snapshot.service(service), query, max_rows, target)
 
     def load_problems(self, service: str) -> list[str]:
@@ -309,6 +311,7 @@ class Factory:
 
     def reset(self, service: str | None = None) -> None:
         """Returns one service's sandbox, or all of them, to what the fixtures hold."""
+        make_state_folder(self.state)
         self.services().reset(self._snapshot.service(service)["referenceName"] if service else None)
 
     @property

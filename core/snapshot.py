@@ -12,7 +12,6 @@ from rerail.core.config import Config
 from rerail.core.definitions.catalog import Definitions
 from rerail.core.engine.programs import Programs
 from rerail.core.errors import UsageError, did_you_mean
-from rerail.store.database import make_state_folder
 
 if TYPE_CHECKING:
     from rerail.core.connectors.bindings import Bindings
@@ -39,7 +38,6 @@ class Snapshot:
             if self._sandbox is None:
                 from rerail.core.connectors.bindings import Bindings
 
-                make_state_folder(self._state)
                 self._sandbox = Bindings(*self._sandbox_settings())
             return self._sandbox
 
