@@ -15,6 +15,7 @@ from rerail.core.config import FILE_NAME, Config, load_config
 from rerail.core.controls import Controls, check_breakpoint
 from rerail.core.definitions import checks
 from rerail.core.definitions.catalog import Definitions
+from rerail.core.definitions.discovery import STATE_FOLDER, chosen_state
 from rerail.core.definitions.loading import find_root, load
 from rerail.core.definitions.problems import DefinitionError, Problem
 from rerail.core.engine.queueing import check_room
@@ -61,11 +62,10 @@ class Factory:
         profile: str | None = None,
         mocks: Sequence[Mock | Mapping[str, Any]] = (),
     ) -> None:
-        state = state or os.environ.get("RERAIL_STATE")
         self.path = Path(path).absolute()
         self.profile = profile
         self._config_file = Path(config).absolute() if config else None
-        self._state = Path(state).absolute() if state else None
+        self._state = chosen_state(state)
         self._mocks = [Mock.model_validate(mock) for mock in mocks]
         self._loaded: Snapshot | None = None
         self._is_fixed = False
@@ -103,7 +103,7 @@ class Factory:
 
     @property
     def state(self) -> Path:
-        return self._state or self.root / ".rerail"
+        return self._state or self.root / STATE_FOLDER
 
     @property
     def config_file(self) -> Path:

@@ -169,10 +169,6 @@ class Writer:
         self._rows: list[tuple[str, tuple[Any, ...]]] = []
         self._run_events: list[tuple[str, Event]] = []
 
-    @property
-    def has_uncommitted(self) -> bool:
-        return bool(self._rows)
-
     def add(self, run_id: str, event: Event) -> None:
         kind = type(event)
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from rerail.store.errors import UnknownRunError
-from rerail.store.events import FAILURES, UNFINISHED, Status, TrapNoticed
+from rerail.store.events import FAILURES, Status, TrapNoticed
 from rerail.store.history import RunSummary
 from rerail.store.log import NAME, NODE, SEQ, TYPE, Log, Row
 from rerail.store.node import Node
@@ -150,10 +150,6 @@ class RunTree:
     @property
     def status(self) -> Status:
         return self.root.status
-
-    @property
-    def is_running(self) -> bool:
-        return self.status in UNFINISHED
 
     @property
     def message(self) -> str:

@@ -14,6 +14,7 @@ from rerail.core.errors import UsageError
 MAX_DEPTH = 12
 MAX_FOLDERS = 20_000
 
+STATE_FOLDER = ".rerail"
 FABRIC_PIPELINE = "pipeline-content.json"
 FABRIC_LIBRARY = "variables.json"
 PIPELINE_FOLDERS = ("pipeline", "pipelines")
@@ -39,6 +40,12 @@ def find_layout(path: Path) -> Layout:
         return _of_folder(path) if path.is_dir() else _of_file(path)
     except OSError as error:
         raise UsageError(f"Cannot open {path}: {error.strerror}.") from None
+
+
+def chosen_state(given: str | os.PathLike[str] | None) -> Path | None:
+    """The state folder that the user named, if any. Otherwise it is `STATE_FOLDER` in the factory's root."""
+    state = given or os.environ.get("RERAIL_STATE")
+    return Path(state).absolute() if state else None
 
 
 def listing(folder: Path) -> tuple[list[str], list[str]]:

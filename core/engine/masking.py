@@ -37,7 +37,7 @@ class Masking:
             found: list[str] = []
             shown = hide_credentials(shown, found, most_items=_MOST_SETTINGS)
             self._hidden += found
-        if step.secure_input or (step.secure_output and step.is_control):
+        if step.hides_input:
             self.is_secret = True
             self._secrets.infer(
                 [settings.get("value"), settings.get("parameters")] if step.is_control else None

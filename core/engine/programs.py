@@ -64,7 +64,7 @@ class Program:
     @cached_property
     def snapshot(self) -> bytes:
         """What a run stores of its definitions, so that it replays after the files have changed."""
-        secure = {name for name, step in self.steps.items() if _hides_its_settings(step)}
+        secure = {name for name, step in self.steps.items() if step.hides_input or step.secure_paths}
         expressions = {name: [*_expressions(step)] for name, step in self.steps.items() if name not in secure}
         snapshot = {
             **self._definitions,
@@ -168,10 +168,6 @@ class Programs:
             program = self._programs.get(pipeline.name) or Program(around)
             self._programs[name_or_id] = self._programs[pipeline.name] = program
         return self._programs[name_or_id]
-
-
-def _hides_its_settings(step: Step) -> bool:
-    return step.secure_input or (step.secure_output and step.is_control) or bool(step.secure_paths)
 
 
 def _expressions(step: Step) -> Iterator[list[Any]]:

@@ -109,6 +109,8 @@ class Step:
         ]
         """The parameters of an ARM template that it needs, and that have no value."""
         self.secure_paths = self._secure_arguments()
+        self.hides_input = self.secure_input or (self.secure_output and self.is_control)
+        """A control activity's output is made of its input, so securing either hides the input."""
         is_secure = self.secure_input or self.secure_output or bool(self.secure_paths)
         self.may_hold_secrets = is_secure or not self.is_control
 

@@ -1,6 +1,5 @@
 """The first screen. It needs nothing but Textual, so it is painted before the engine has loaded."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +7,15 @@ from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical
 from textual.screen import Screen
 
-from rerail.core.definitions.discovery import FABRIC_PIPELINE, PIPELINE_FOLDERS, Layout, find_layout, listing
+from rerail.core.definitions.discovery import (
+    FABRIC_PIPELINE,
+    PIPELINE_FOLDERS,
+    STATE_FOLDER,
+    Layout,
+    chosen_state,
+    find_layout,
+    listing,
+)
 from rerail.tui.state.list_rows import PipelineRow
 from rerail.tui.state.outline import Fixed, Outline
 from rerail.tui.themes import content
@@ -27,8 +34,8 @@ class Glimpse(NamedTuple):
 def glimpse(path: Path, state: Path | None = None) -> Glimpse:
     """Raises `UsageError` if there is no factory."""
     layout = find_layout(path)
-    folder = state or os.environ.get("RERAIL_STATE") or layout.root / ".rerail"
-    return Glimpse(layout.root.name, sorted(_likely_names(layout), key=str.lower), Path(folder))
+    folder = chosen_state(state) or layout.root / STATE_FOLDER
+    return Glimpse(layout.root.name, sorted(_likely_names(layout), key=str.lower), folder)
 
 
 def _likely_names(layout: Layout) -> list[str]:
